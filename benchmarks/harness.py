@@ -1,0 +1,57 @@
+"""What the benchmarks share: timing, and a line that names the machine."""
+
+import os
+import platform
+import statistics
+import subprocess
+import time
+
+from llvmlite import binding
+
+from kinhash._threads import usable_cores
+
+
+def has_vector_popcount():
+    features = binding.get_host_cpu_features()
+    return features.get("avx512bitalg", False) or features.get("neon", False)
+
+
+def machine():
+    popcount = "with" if has_vector_popcount() else "without"
+    return (
+        f"{binding.get_host_cpu_name()} {popcount} vector popcount, {usable_cores()} cores, "
+        f"Python {platform.python_version()}"
+    )
+
+
+def median_seconds(contenders, rounds):
+    """Time each function in turn, round after round, so that all meet the same conditions."""
+    seconds = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, run in contenders.items():
+            time.sleep(0.05)  # lets the last contender's OpenMP threads stop spinning
+            start = time.perf_counter()
+            run()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times) for name, times in seconds.items()}
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*titles):
+    print_row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+def run_measured(*command):
+    """Run a process; return its standard output, its seconds and its peak memory in MB."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return output, time.perf_counter() - start, usage.ru_maxrss / 1024

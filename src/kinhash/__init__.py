@@ -1,0 +1,44 @@
+"""Find similar images with learnt binary codes.
+
+Each public name is imported on first use, so `import kinhash` is instant.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# These libraries report usage unless told otherwise before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Collection": "collection",
+    "HammingIndex": "index",
+    "KinhashError": "errors",
+    "descriptor": "descriptors",
+    "load": "hashers",
+}
+_PACKAGES = ("collection", "descriptors", "hashers", "index", "media")
+
+__all__ = ["Collection", "HammingIndex", "KinhashError", "descriptor", "load"]
+
+if TYPE_CHECKING:
+    from kinhash.collection import Collection
+    from kinhash.descriptors import descriptor
+    from kinhash.errors import KinhashError
+    from kinhash.hashers import load
+    from kinhash.index import HammingIndex
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _PACKAGES:
+            return import_module(f"kinhash.{name}")
+        if name in _HOMES:
+            return getattr(import_module(f"kinhash.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'kinhash' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, *_PACKAGES})

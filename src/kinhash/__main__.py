@@ -1,0 +1,3 @@
+from kinhash.cli import main
+
+main()

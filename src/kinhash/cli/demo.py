@@ -1,0 +1,86 @@
+"""`kinhash demo`: the whole path, on the photographs that scikit-image ships."""
+
+import os
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinhash.cli.output import progress_bar, say
+from kinhash.cli.photos import show_matches
+from kinhash.errors import KinhashError
+
+_PHOTOGRAPHS = (
+    *("astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png"),
+    *("grass.png", "gravel.png", "hubble_deep_field.jpg", "ihc.png", "retina.jpg", "rocket.jpg"),
+)
+_QUERIES = ("chelsea", "astronaut", "rocket")
+# Left, top, right and bottom, as shares: several framings of a scene, as a burst of shots gives.
+_FRAMINGS = {
+    "whole": (0, 0, 1, 1),
+    "left": (0, 0.05, 0.85, 0.95),
+    "right": (0.15, 0.05, 1, 0.95),
+    "close": (0.12, 0.12, 0.88, 0.88),
+}
+_CREDITS = (
+    "Made by `kinhash demo` from scikit-image's sample photographs, which are CC0 or in the\n"
+    "public domain. The documentation of skimage.data credits each.\n"
+)
+
+
+def demo(
+    out: Annotated[Path, typer.Argument(help="A new folder to work in.")] = Path("kinhash-demo"),
+    open_sheet: Annotated[
+        bool, typer.Option("--open/--no-open", help="Open the picture, where there is a screen.")
+    ] = True,
+) -> None:
+    """Index sample photographs, search them and draw the result. Downloads nothing."""
+    from kinhash.cli.sheet import check_sheet, write_sheet
+    from kinhash.collection import Collection
+
+    queries, sheet = _lay_out(out), out / "results.png"
+    check_sheet(sheet, len(queries), k := 5)
+    collection = Collection(out / "pictures")
+    with progress_bar() as progress:
+        collection.update(features="classic", progress=progress)
+    say(f"Indexed {collection.info().items} pictures in {out / 'pictures'}.")
+    found = [(query, collection.search(query, k)) for query in queries]
+    for query, matches in found:
+        show_matches(matches, heading=str(query))
+    write_sheet(sheet, collection, found)
+    say(f"The results are drawn in {sheet}. For your own pictures: kinhash index FOLDER")
+    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    if open_sheet and has_screen and sys.stdout.isatty():
+        typer.launch(str(sheet.absolute()))
+
+
+def _lay_out(out: Path) -> list[Path]:
+    """Write the pictures, and tilted, dimmed queries that are not among them."""
+    from PIL import Image, ImageEnhance
+
+    credits = out / "credits.txt"
+    if out.exists() and any(out.iterdir()) and not credits.exists():
+        raise KinhashError(f"{out} already holds other files. Name a new folder: kinhash demo OUT")
+    (out / "pictures").mkdir(parents=True, exist_ok=True)
+
+    def save(picture: Image.Image, path: Path) -> None:
+        if not path.exists():
+            picture.save(path, quality=90)
+
+    if not credits.exists():
+        credits.write_text(_CREDITS)
+    for name in _PHOTOGRAPHS:
+        with (files("skimage") / "data" / name).open("rb") as file:
+            photo, stem = Image.open(file).convert("RGB"), Path(name).stem
+        photo.thumbnail((640, 640))
+        views = {}
+        for framing, shares in _FRAMINGS.items():
+            left, top, right, bottom = (a * b for a, b in zip(shares, photo.size * 2, strict=True))
+            views[framing] = box = (left, top, right, bottom)
+            save(photo.crop(box), out / "pictures" / f"{stem}-{framing}.jpg")
+        if stem in _QUERIES:
+            tilted = photo.rotate(6, Image.Resampling.BICUBIC).crop(views["close"])
+            save(ImageEnhance.Brightness(tilted).enhance(0.9), out / f"query-{stem}.jpg")
+    return [out / f"query-{stem}.jpg" for stem in _QUERIES]

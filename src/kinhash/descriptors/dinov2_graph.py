@@ -1,0 +1,112 @@
+"""Building DINOv2's ONNX graph from its published weights, with no PyTorch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+PATCH = 14
+WIDTH = 384
+_LAYERS, _HEADS = 12, 6
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+# Without VNNI, x86 adds two uint8 × int8 products in 16 bits. Weights of seven bits cannot
+# overflow that, so every processor computes the same sums.
+_LARGEST_WEIGHT = 63
+
+Array = NDArray[np.float32]
+
+
+class _Graph:
+    def __init__(self, weights: Mapping[str, Array], quantize: bool) -> None:
+        self.weights, self.quantize = weights, quantize
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def node(
+        self, kind: str, *inputs: str | NDArray[Any], n_outputs: int = 1, **options: Any
+    ) -> str:
+        """Add a node, and return its name. A node's further outputs are name.1, name.2, ..."""
+        name, names = f"{kind}{len(self.nodes)}", []
+        for value in inputs:
+            if isinstance(value, np.ndarray):
+                self.constants.append(numpy_helper.from_array(value, f"w{len(self.constants)}"))
+            names.append(value if isinstance(value, str) else self.constants[-1].name)
+        outputs = [name, *(f"{name}.{number}" for number in range(1, n_outputs))]
+        self.nodes.append(helper.make_node(kind, names, outputs, **options))
+        return name
+
+    def fused(self, kind: str, *inputs: str | NDArray[Any], **options: Any) -> str:
+        return self.node(kind, *inputs, domain="com.microsoft", **options)
+
+    def norm(self, x: str, name: str) -> str:
+        gain, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return self.node("LayerNormalization", x, gain, bias, epsilon=1e-6)
+
+    def linear(self, x: str, *names: str, scaled_by: str | None = None) -> str:
+        """Apply the named layers side by side, with a following LayerScale folded in."""
+        weight = np.vstack([self.weights[f"{name}.weight"] for name in names]).T
+        bias = np.hstack([self.weights[f"{name}.bias"] for name in names])
+        if scaled_by:
+            weight, bias = weight * self.weights[scaled_by], bias * self.weights[scaled_by]
+        if not self.quantize:
+            return self.node("Add", self.node("MatMul", x, weight), bias)
+        step = np.maximum(np.abs(weight).max(axis=0), 1e-20) / _LARGEST_WEIGHT
+        levels = np.rint(weight / step).astype(np.int8)
+        return self.fused("DynamicQuantizeMatMul", x, levels, step, "", bias)
+
+    def embed(self, patches: str, grid: int) -> str:
+        x = self.node("Cast", patches, to=TensorProto.FLOAT)
+        x = self.node("Sub", x, np.tile(255 * _MEAN, PATCH**2))
+        weight = self.weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
+        x = self.node("MatMul", x, (weight / (255 * _DEVIATION[:, None])).reshape(-1, WIDTH))
+        positions = self.weights["embeddings.position_embeddings"][0]
+        trained_grid = round((len(positions) - 1) ** 0.5)
+        square = positions[1:].reshape(trained_grid, trained_grid, WIDTH).transpose(2, 0, 1)
+        sizes = np.array([1, WIDTH, grid, grid])
+        placed = self.node("Resize", square[None], "", "", sizes, mode="cubic")
+        placed = self.node("Reshape", placed, np.array([1, WIDTH, -1]))
+        x = self.node("Add", x, self.node("Transpose", placed, perm=[0, 2, 1]))
+        x = self.node("Add", x, self.weights["embeddings.patch_embeddings.projection.bias"])
+        return self.node("Concat", self.weights["embeddings.cls_token"] + positions[0], x, axis=1)
+
+    def class_token(self, x: str) -> str:
+        return self.node("Gather", x, np.array([0]), axis=1)
+
+    def block(self, x: str, layer: int) -> str:
+        at = f"encoder.layer.{layer}"
+        parts = (f"{at}.attention.attention.{part}" for part in ("query", "key", "value"))
+        joined = self.linear(self.norm(x, f"{at}.norm1"), *parts)
+        query = self.node("Split", joined, n_outputs=3, num_outputs=3, axis=2)
+        key, value = f"{query}.1", f"{query}.2"
+        if layer == _LAYERS - 1:  # nothing reads the last layer's patch tokens
+            x, query = self.class_token(x), self.class_token(query)
+        y = self.fused("MultiHeadAttention", query, key, value, num_heads=_HEADS)
+        y = self.linear(y, f"{at}.attention.output.dense", scaled_by=f"{at}.layer_scale1.lambda1")
+        x = self.node("Add", x, y)
+        y = self.fused("Gelu", self.linear(self.norm(x, f"{at}.norm2"), f"{at}.mlp.fc1"))
+        y = self.linear(y, f"{at}.mlp.fc2", scaled_by=f"{at}.layer_scale2.lambda1")
+        return self.node("Add", x, y)
+
+
+def build_graph(weights: Mapping[str, Array], grid: int, quantize: bool) -> bytes:
+    """Map one picture's uint8 `patches` (1, grid², 14·14·3) to its class token (1, 1, 384).
+
+    One picture at a time, because quantisation takes its scale from the whole input.
+    """
+    graph = _Graph(weights, quantize)
+    x = graph.embed("patches", grid)
+    for layer in range(_LAYERS):
+        x = graph.block(x, layer)
+    x = graph.norm(x, "layernorm")
+    patches = helper.make_tensor_value_info(
+        "patches", TensorProto.UINT8, [1, grid**2, 3 * PATCH**2]
+    )
+    token = helper.make_tensor_value_info(x, TensorProto.FLOAT, [1, 1, WIDTH])
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "dinov2", [patches], [token], graph.constants),
+        opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)],
+        ir_version=9,
+    )
+    return bytes(model.SerializeToString())
