@@ -1,4 +1,4 @@
-"""Install the committed project from a wheel and from a git URL, then index and search with each."""
+"""Install the project from a wheel and from a git URL, then index and search with each."""
 
 import argparse
 import contextlib

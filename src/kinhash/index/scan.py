@@ -261,8 +261,8 @@ def _scanner(together: int, narrow: bool) -> Scanner:
         for q in range(n_queries):  # a counting sort, which keeps ties in order
             _drop_beaten(rows[q], distances[q], n_held[q], bounds[q], k - n_under[q])
             place = 0
-            for distance in range(bounds[q] + 1):
-                tallies[q, distance], place = place, place + tallies[q, distance]
+            for level in range(bounds[q] + 1):
+                tallies[q, level], place = place, place + tallies[q, level]
             for i in range(k):
                 place = tallies[q, distances[q, i]]
                 tallies[q, distances[q, i]] += 1
