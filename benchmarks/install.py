@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import subprocess
 import sys
 import tempfile
 import venv
@@ -25,7 +24,7 @@ def main():
         for name, origin in origins.items():
             home = Path(scratch, name)
             venv.create(home, with_pip=True)
-            subprocess.run([home / "bin/pip", "install", "-q", origin], check=True)
+            run_measured(home / "bin/pip", "install", "-qq", origin)
             folder, command = photos.copy_of(source, home / "photos"), [home / "bin/kinhash"]
             run_measured(*command, "index", folder)
             queries = photos.held_out(photos.pictures_in(folder))

@@ -44,7 +44,7 @@ class Dinov2(Descriptor):
     weight = 30
 
     def __init__(
-        self, size: int = 154, quantize: bool = True, model_dir: StrPath | None = None
+        self, size: int = 168, quantize: bool = True, model_dir: StrPath | None = None
     ) -> None:
         self.size = size
         self.quantize = quantize

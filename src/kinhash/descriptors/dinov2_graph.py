@@ -44,17 +44,19 @@ class _Graph:
         gain, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         return self.node("LayerNormalization", x, gain, bias, epsilon=1e-6)
 
-    def linear(self, x: str, *names: str, scaled_by: str | None = None) -> str:
-        """Apply the named layers side by side, with a following LayerScale folded in."""
+    def layers(self, *names: str) -> tuple[Array, Array]:
+        """The (inputs, outputs) weight and the bias of linear layers, side by side."""
         weight = np.vstack([self.weights[f"{name}.weight"] for name in names]).T
-        bias = np.hstack([self.weights[f"{name}.bias"] for name in names])
+        return weight, np.hstack([self.weights[f"{name}.bias"] for name in names])
+
+    def linear(self, x: str, name: str, scaled_by: str | None = None) -> str:
+        """Apply a layer, with a following LayerScale folded in."""
+        weight, bias = self.layers(name)
         if scaled_by:
             weight, bias = weight * self.weights[scaled_by], bias * self.weights[scaled_by]
         if not self.quantize:
             return self.node("Add", self.node("MatMul", x, weight), bias)
-        step = np.maximum(np.abs(weight).max(axis=0), 1e-20) / _LARGEST_WEIGHT
-        levels = np.rint(weight / step).astype(np.int8)
-        return self.fused("DynamicQuantizeMatMul", x, levels, step, "", bias)
+        return self.fused("DynamicQuantizeMatMul", x, *_quantized(weight), "", bias)
 
     def embed(self, patches: str, grid: int) -> str:
         x = self.node("Cast", patches, to=TensorProto.FLOAT)
@@ -71,23 +73,54 @@ class _Graph:
         x = self.node("Add", x, self.weights["embeddings.patch_embeddings.projection.bias"])
         return self.node("Concat", self.weights["embeddings.cls_token"] + positions[0], x, axis=1)
 
+    def attend(self, x: str, at: str) -> str:
+        weight, bias = self.layers(*(f"{at}.{part}" for part in ("query", "key", "value")))
+        if not self.quantize:
+            return self.fused("Attention", x, weight, bias, num_heads=_HEADS)
+        levels = self.node("DynamicQuantizeLinear", x, n_outputs=3)
+        step, zero, (weight_levels, weight_step) = f"{levels}.1", f"{levels}.2", _quantized(weight)
+        inputs = (levels, weight_levels, bias, step, weight_step, "", zero)
+        return self.fused("QAttention", *inputs, num_heads=_HEADS)
+
+    def attend_from_class_token(self, x: str, at: str) -> str:
+        """With one query, the key and value layers can act on it and not on every token."""
+        query_weight, query_bias = self.layers(f"{at}.query")
+        key_weight, _ = self.layers(f"{at}.key")  # its bias shifts all of a head's scores alike
+        value_weight, value_bias = self.layers(f"{at}.value")
+        heads = np.eye(_HEADS, dtype=np.float32).repeat(WIDTH // _HEADS, axis=1)
+        query = self.node("Add", self.node("MatMul", self.class_token(x), query_weight), query_bias)
+        probes = self.node(
+            "MatMul", self.node("Mul", query, heads * (_HEADS / WIDTH) ** 0.5), key_weight.T
+        )
+        scores = self.node("MatMul", probes, self.node("Transpose", x, perm=[0, 2, 1]))
+        values = self.node(
+            "MatMul", self.node("MatMul", self.node("Softmax", scores), x), value_weight
+        )
+        joined = self.node("ReduceSum", self.node("Mul", values, heads), np.array([1]))
+        return self.node("Add", joined, value_bias)
+
     def class_token(self, x: str) -> str:
         return self.node("Gather", x, np.array([0]), axis=1)
 
     def block(self, x: str, layer: int) -> str:
         at = f"encoder.layer.{layer}"
-        parts = (f"{at}.attention.attention.{part}" for part in ("query", "key", "value"))
-        joined = self.linear(self.norm(x, f"{at}.norm1"), *parts)
-        query = self.node("Split", joined, n_outputs=3, num_outputs=3, axis=2)
-        key, value = f"{query}.1", f"{query}.2"
-        if layer == _LAYERS - 1:  # nothing reads the last layer's patch tokens
-            x, query = self.class_token(x), self.class_token(query)
-        y = self.fused("MultiHeadAttention", query, key, value, num_heads=_HEADS)
+        y = self.norm(x, f"{at}.norm1")
+        if layer < _LAYERS - 1:
+            y = self.attend(y, f"{at}.attention.attention")
+        else:  # nothing reads the last layer's patch tokens
+            x, y = self.class_token(x), self.attend_from_class_token(y, f"{at}.attention.attention")
         y = self.linear(y, f"{at}.attention.output.dense", scaled_by=f"{at}.layer_scale1.lambda1")
         x = self.node("Add", x, y)
-        y = self.fused("Gelu", self.linear(self.norm(x, f"{at}.norm2"), f"{at}.mlp.fc1"))
+        y = self.linear(self.norm(x, f"{at}.norm2"), f"{at}.mlp.fc1")
+        y = self.fused("FastGelu" if self.quantize else "Gelu", y)  # its error is far below int8's
         y = self.linear(y, f"{at}.mlp.fc2", scaled_by=f"{at}.layer_scale2.lambda1")
         return self.node("Add", x, y)
+
+
+def _quantized(weight: Array) -> tuple[NDArray[np.int8], Array]:
+    """Whole numbers, and the step of each output column."""
+    step = np.maximum(np.abs(weight).max(axis=0), 1e-20) / _LARGEST_WEIGHT
+    return np.rint(weight / step).astype(np.int8), step
 
 
 def build_graph(weights: Mapping[str, Array], grid: int, quantize: bool) -> bytes:

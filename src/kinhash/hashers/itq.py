@@ -4,8 +4,10 @@ from numbers import Integral
 
 import numpy as np
 from numpy.random import RandomState
+from scipy import linalg
 from sklearn.utils import check_scalar
 
+from kinhash._threads import single_threaded_blas
 from kinhash.hashers.base import JoinedHasher, Seed
 from kinhash.hashers.linalg import Doubles, gram, top_eigenpairs
 from kinhash.hashers.supervision import Supervision
@@ -21,7 +23,9 @@ def quantizing_rotation(V: Matrix, n_iter: int, rng: RandomState) -> tuple[Matri
     # Each step is exact with the other held fixed, so the loss cannot rise.
     for step in range(n_iter):
         signs = np.copysign(np.float32(1), V @ rotation)
-        left, strengths, right = np.linalg.svd(V.T @ signs)
+        agreement = V.T @ signs
+        with single_threaded_blas():  # threads only slow so small a decomposition
+            left, strengths, right = linalg.svd(agreement, check_finite=False)
         rotation = left @ right
         losses[step] = constant - 2 * strengths.sum(dtype=np.float64)
     return rotation, losses

@@ -45,6 +45,14 @@ class HammingIndex:
     def __repr__(self) -> str:
         return f"<HammingIndex of {self._size:,} codes of {self.n_bits} bits>"
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=Lock())
+        blocks, self._blocks = self._blocks, _aligned_blocks(len(self._blocks), self._n_bytes)
+        self._blocks[:] = blocks
+
     def add(self, codes: ArrayLike, ids: ArrayLike | None = None) -> None:
         """Append codes, with distinct int64 ids that by default count on from the largest."""
         new_codes = self._checked_codes(codes, "codes")

@@ -1,0 +1,35 @@
+import re
+
+import pytest
+import typer
+from helpers import PROJECT, framing
+
+from kinhash.cli import app
+
+PAGES = {
+    page.relative_to(PROJECT).as_posix(): page.read_text(encoding="utf-8")
+    for page in [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
+}
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```python" in text])
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "Pictures").mkdir()
+    for number, name in enumerate(["rocket", "cat", "coffee"]):
+        framing(number).save(f"Pictures/{name}.jpg")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)), {})
+
+
+def test_every_command_and_option_is_documented():
+    manual = PAGES["docs/command-line.md"]
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f"## kinhash {name}" in manual
+        for option in (option for one in command.params for option in one.opts):
+            assert not option.startswith("-") or f"`{option}" in manual
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", PAGES[page]):
+        assert ((PROJECT / page).parent / target).exists(), target

@@ -1,0 +1,43 @@
+import ast
+
+import pytest
+from helpers import PROJECT, run_python
+
+import kinhash
+
+LAYERS = ["media", "descriptors", "hashers", "index", "evaluation", "collection", "cli"]
+INDEPENDENT = {"media", "hashers", "index"}
+
+
+def test_importing_loads_nothing_heavy():
+    done = run_python("-c", "import sys, kinhash, kinhash.cli; print(*sys.modules)")
+    assert "kinhash.cli" in done.stdout.split()
+    assert not {"numpy", "sklearn", "numba", "PIL", "onnxruntime"} & set(done.stdout.split())
+
+
+def test_every_public_name_resolves():
+    for name in kinhash.__all__:
+        assert getattr(kinhash, name).__name__ == name
+    with pytest.raises(AttributeError, match="nonsense"):
+        _ = kinhash.nonsense
+
+
+def test_telemetry_is_off_before_the_libraries_load():
+    program = (
+        "import os, kinhash, huggingface_hub.constants as hub;"
+        "print(hub.HF_HUB_DISABLE_TELEMETRY, os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    done = run_python("-c", program, HF_HUB_DISABLE_TELEMETRY=0, ORT_DISABLE_TELEMETRY=0)
+    assert done.stdout.split() == ["True", "1"]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_package_imports_only_from_those_above_it(layer):
+    imported = {
+        node.module.split(".")[1]
+        for path in (PROJECT / "src" / "kinhash" / layer).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("kinhash.")
+    }
+    allowed = {layer} if layer in INDEPENDENT else set(LAYERS[: LAYERS.index(layer) + 1])
+    assert imported & set(LAYERS) <= allowed
