@@ -22,3 +22,7 @@ class ModelUnavailableError(KinhashError):
 
 class CollectionError(KinhashError):
     """A collection is missing, busy, damaged or too new."""
+
+
+class DataError(KinhashError):
+    """A data set, or a file of features, labels or pairs, is missing or malformed."""

@@ -25,9 +25,9 @@ def test_it_equals_transformers():
     oblong = [np.array(photo(name)) for name in SCENES]
     with torch.inference_mode():
         expected = model(**processor(PICTURES + oblong, return_tensors="pt")).pooler_output.numpy()
-    found = kinhash.descriptor("dinov2", size=224, quantize=False).transform(PICTURES + oblong)
+    found = kinhash.descriptor("dinov2:224", quantize=False).transform(PICTURES + oblong)
     assert_allclose(found[:5], expected[:5], atol=2e-3)
-    assert cosines(found[5:], expected[5:]).min() > 0.99
+    assert cosines(found[5:], expected[5:]).min() > 0.98  # it rounds its crop to whole pixels
 
 
 def test_int8_stays_close_to_float32(dinov2):

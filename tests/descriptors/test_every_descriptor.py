@@ -8,7 +8,7 @@ from sklearn.base import clone
 import kinhash
 from kinhash.descriptors import DESCRIPTORS, expand_names
 
-PICTURES = [framing(number) for number in range(10)]
+PICTURES = [framing(number) for number in range(20)]
 
 
 @pytest.fixture(params=DESCRIPTORS, scope="module")

@@ -81,7 +81,7 @@ def test_each_kind_of_supervision_steers_the_codes():
     assert abs(np.corrcoef(untaught, wanted)[0, 1]) < 0.3
     pairs = np.argwhere((wanted[:, None] == wanted) & (rng.random((300, 300)) < 0.02))
     for told in ({"y": wanted}, {"y": np.eye(2)[wanted]}, {"similar": pairs}):
-        bit = small(n_bits=1, alpha=1e-3).fit(X, **told).project(X)[:, 0] > 0
+        bit = small(n_bits=1, alpha=1e-3, n_neighbors=100).fit(X, **told).project(X)[:, 0] > 0
         assert abs(np.corrcoef(bit, wanted)[0, 1]) > 0.9
 
 

@@ -8,13 +8,15 @@ from typing import Annotated
 import typer
 
 from kinhash import __version__
-from kinhash.cli import demo, photos
+from kinhash.cli import demo, photos, research
 from kinhash.cli.output import say
 from kinhash.errors import KinhashError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (demo.demo, photos.index, photos.search, photos.info):
     app.command()(command)
+for on_features in (research.fit, research.encode, research.evaluate, research.reproduce):
+    app.command()(on_features)
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

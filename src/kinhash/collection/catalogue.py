@@ -46,6 +46,7 @@ class Settings:
     asked_bits: int | None  # None leaves the length to kinhash when the method or features change
     model: str | None = None  # a blob's name; None until there is an item
     fitted_up_to: int = 0  # the last item that the model's fit could see; 0 for a stand-in
+    learnt_from: int | None = None  # how many files a descriptor that learns was fitted among
     model_dir: str | None = None
     folder: str | None = None  # only where the store lies outside it
     decoders: str = ""  # the versions that could not decode the skipped files

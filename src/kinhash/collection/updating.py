@@ -53,7 +53,7 @@ class Update:
             settings.model_dir = self.model_dir or (stored and stored.model_dir) or None
             settings.folder = str(self.folder) if is_outside else None
             self.writer = Writer(self.store, settings, blob_sizes)
-            if not wanted.descriptors:
+            if not wanted.descriptors or _has_outgrown_descriptors(settings, listing):
                 self._adopt_descriptors(listing)
             report = self._apply(listing)
             self._finish(wanted, stored)
@@ -79,6 +79,8 @@ class Update:
         settings = self.writer.settings
         self.progress("Preparing", 0, None)
         fresh = with_weights_from(list(map(descriptor, settings.features)), settings.model_dir)
+        settings.learnt_from = len(listing.files) if any(one.learns for one in fresh) else None
+        settings.model, settings.fitted_up_to = None, 0
         self.writer.start_over(with_weights_from([one.fit(sample()) for one in fresh], None))
         self.files = {path: record._replace(stamp=_STALE) for path, record in self.files.items()}
 
@@ -172,3 +174,9 @@ class Update:
                 pass
         else:
             writer.blobs.sweep(writer.blobs.sizes)
+
+
+def _has_outgrown_descriptors(settings: Settings, listing: Listing) -> bool:
+    """A vocabulary from a few pictures does not serve twice as many."""
+    seen = settings.learnt_from
+    return seen is not None and 2 * seen < min(len(listing.files), _PICTURES_TO_LEARN_FROM)

@@ -1,5 +1,6 @@
 """Pictures to views: one feature matrix for each descriptor."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,8 +8,14 @@ from typing import Any
 from kinhash.descriptors.base import Descriptor
 from kinhash.descriptors.color_histogram import ColorHistogram
 from kinhash.descriptors.color_moments import ColorMoments
+from kinhash.descriptors.correlogram import Correlogram
 from kinhash.descriptors.dinov2 import Dinov2
+from kinhash.descriptors.edge_histogram import EdgeHistogram
 from kinhash.descriptors.gist import Gist
+from kinhash.descriptors.onnx_model import OnnxModel
+from kinhash.descriptors.sift_dense import DenseSiftWords
+from kinhash.descriptors.sift_keypoints import KeypointSiftWords
+from kinhash.descriptors.wavelet_texture import WaveletTexture
 
 __all__ = ["DESCRIPTORS", "Descriptor", "descriptor", "expand_names"]
 
@@ -19,6 +26,11 @@ DESCRIPTORS: dict[str, Callable[..., Descriptor]] = {
     "gist512": partial(Gist, orientations=(8, 8, 8, 8)),
     "color-moments": ColorMoments,
     "color-histogram": ColorHistogram,
+    "correlogram": Correlogram,
+    "edge-histogram": EdgeHistogram,
+    "wavelet-texture": WaveletTexture,
+    "sift-bow300": partial(DenseSiftWords, n_words=300),
+    "sift-bow500": partial(KeypointSiftWords, n_words=500),
 }
 CLASSIC = ("gist384", "color-moments", "color-histogram")
 
@@ -29,11 +41,14 @@ def descriptor(name: str, **settings: Any) -> Descriptor:
         raise ValueError(
             f"'classic' is a set of descriptors: ask for {', '.join(CLASSIC)} in turn."
         )
+    if name.startswith("onnx:"):
+        return OnnxModel(_absolute(name).removeprefix("onnx:"), **settings)
     if (size := name.removeprefix("dinov2:")).isdecimal() and size != name:
+        settings.setdefault("corner", 0)
         return Dinov2(int(size), **settings)
     if name not in DESCRIPTORS:
         raise ValueError(
-            f"Unknown features {name!r}. Choose from {', '.join(DESCRIPTORS)}, classic."
+            f"Unknown features {name!r}. Choose from {', '.join(DESCRIPTORS)}, classic, onnx:PATH."
         )
     return DESCRIPTORS[name](**settings)
 
@@ -46,4 +61,10 @@ def expand_names(features: str | list[str] | tuple[str, ...]) -> list[str]:
     expanded = [one for name in names if name for one in (CLASSIC if name == "classic" else [name])]
     if not expanded:
         raise ValueError("features must name at least one descriptor.")
-    return list(dict.fromkeys(expanded))
+    return list(dict.fromkeys(map(_absolute, expanded)))
+
+
+def _absolute(name: str) -> str:
+    """A collection is opened from any directory, so a model's path must not be relative."""
+    kind, _, path = name.partition(":")
+    return f"onnx:{os.path.abspath(os.path.expanduser(path))}" if kind == "onnx" else name

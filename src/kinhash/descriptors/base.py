@@ -22,6 +22,7 @@ class Descriptor(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignor
     """Turns images into one view. An image's row never depends on the other images."""
 
     revision: ClassVar[int] = 1  # rises when the output changes, so old views are never mixed in
+    learns: ClassVar[bool] = False  # from the images given to `fit`
     is_histogram: ClassVar[bool] = False
     has_mixed_units: ClassVar[bool] = False
     weight: ClassVar[float] = 1  # its say beside other views, before anything is taught

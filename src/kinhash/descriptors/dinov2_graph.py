@@ -58,7 +58,7 @@ class _Graph:
             return self.node("Add", self.node("MatMul", x, weight), bias)
         return self.fused("DynamicQuantizeMatMul", x, *_quantized(weight), "", bias)
 
-    def embed(self, patches: str, grid: int) -> str:
+    def embed(self, patches: str, grid: int, corner: int) -> str:
         x = self.node("Cast", patches, to=TensorProto.FLOAT)
         x = self.node("Sub", x, np.tile(255 * _MEAN, PATCH**2))
         weight = self.weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
@@ -71,6 +71,8 @@ class _Graph:
         placed = self.node("Reshape", placed, np.array([1, WIDTH, -1]))
         x = self.node("Add", x, self.node("Transpose", placed, perm=[0, 2, 1]))
         x = self.node("Add", x, self.weights["embeddings.patch_embeddings.projection.bias"])
+        inset = np.minimum(np.arange(grid), np.arange(grid)[::-1])
+        x = self.node("Gather", x, np.flatnonzero(inset[:, None] + inset >= corner), axis=1)
         return self.node("Concat", self.weights["embeddings.cls_token"] + positions[0], x, axis=1)
 
     def attend(self, x: str, at: str) -> str:
@@ -123,13 +125,13 @@ def _quantized(weight: Array) -> tuple[NDArray[np.int8], Array]:
     return np.rint(weight / step).astype(np.int8), step
 
 
-def build_graph(weights: Mapping[str, Array], grid: int, quantize: bool) -> bytes:
+def build_graph(weights: Mapping[str, Array], grid: int, corner: int, quantize: bool) -> bytes:
     """Map one picture's uint8 `patches` (1, grid², 14·14·3) to its class token (1, 1, 384).
 
     One picture at a time, because quantisation takes its scale from the whole input.
     """
     graph = _Graph(weights, quantize)
-    x = graph.embed("patches", grid)
+    x = graph.embed("patches", grid, corner)
     for layer in range(_LAYERS):
         x = graph.block(x, layer)
     x = graph.norm(x, "layernorm")

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import RandomState
@@ -29,12 +29,21 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
     `X` is one matrix or a list of views, which are matrices with the same rows.
     """
 
-    fuses_views: ClassVar[bool] = False  # else the views are standardised and joined
-    uses_supervision: bool = False
-    needs_supervision: bool = False
-
     n_bits: int
     random_state: Seed
+
+    @property
+    def fuses_views(self) -> bool:
+        """If not, the views are standardised and joined."""
+        return False
+
+    @property
+    def needs_supervision(self) -> bool:
+        return False
+
+    @property
+    def uses_supervision(self) -> bool:
+        return self.needs_supervision
 
     def fit(
         self,
@@ -91,6 +100,23 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
     def _as_views(self, X: Any) -> list[View]:
         return as_views(X)
 
+    def _check_counts(self, *names: str, least: int = 1) -> None:
+        for name in names:
+            check_scalar(getattr(self, name), name, Integral, min_val=least)
+
+    def _check_positive(self, *names: str) -> None:
+        """These may also be None, which leaves them to the method."""
+        for name in names:
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < np.inf):
+                raise ValueError(f"{name} must be a positive number, not {value!r}.")
+
+    def _lacking(self, what: str) -> ValueError:
+        return ValueError(
+            f"{type(self).__name__} requires y to be passed, but the target y is None or links no "
+            f"two rows. Give labels as y, or {what}."
+        )
+
     def _check_bits(self, n_features: int, because: str) -> None:
         if self.n_bits > (most := self.most_bits(n_features)):
             raise ValueError(
@@ -118,6 +144,7 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
+        tags.target_tags.required = self.needs_supervision
         return tags
 
 
@@ -136,6 +163,27 @@ class JoinedHasher(Hasher):
 
     @abstractmethod
     def _project_joined(self, X: Matrix) -> NDArray[np.floating]: ...
+
+
+class LinearHasher(JoinedHasher):
+    """A bit for each column of `components_`."""
+
+    components_: Matrix
+
+    def _project_joined(self, X: Matrix) -> NDArray[np.floating]:
+        return X @ self.components_
+
+
+class PrincipalHasher(LinearHasher):
+    """A bit for each eigenvector, so no more bits than features."""
+
+    def most_bits(self, n_features: int) -> int:
+        return n_features
+
+    def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
+        n_features = sum(widths_of(views))
+        self._check_bits(n_features, f"since X has {n_features} feature(s)")
+        super()._fit(views, supervision, rng)
 
 
 def check_choice(value: object, name: str, *choices: str) -> None:

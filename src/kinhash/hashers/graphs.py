@@ -52,6 +52,12 @@ def graph_of(pairs: Pairs, n_rows: int, weights: Matrix | None = None) -> sparse
     return graph.maximum(graph.T)
 
 
+def heat_graph(X: Matrix, k: int) -> sparse.csr_array:
+    """Link k nearest neighbours by exp(-distance² / the mean of those distances²)."""
+    pairs, distances = neighbour_pairs(X, k)
+    return graph_of(pairs, len(X), np.exp(-distances / (distances.sum() / max(len(pairs), 1) or 1)))
+
+
 def laplacian(graph: sparse.csr_array) -> sparse.csr_array:
     """Δ - S, so that yᵀ(Δ - S)y = ½ Σ S_ij (y_i - y_j)²."""
     return sparse.csr_array(sparse.diags_array(graph.sum(axis=1)) - graph)

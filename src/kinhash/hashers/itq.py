@@ -1,19 +1,17 @@
 """Iterative quantisation (Gong & Lazebnik, 2011)."""
 
-from numbers import Integral
-
 import numpy as np
 from numpy.random import RandomState
 from scipy import linalg
-from sklearn.utils import check_scalar
 
 from kinhash._threads import single_threaded_blas
-from kinhash.hashers.base import JoinedHasher, Seed
+from kinhash.hashers.base import PrincipalHasher, Seed, check_choice
 from kinhash.hashers.linalg import Doubles, gram, top_eigenpairs
 from kinhash.hashers.supervision import Supervision
 from kinhash.hashers.views import Matrix, sample_rows
 
 _ROWS_FOR_ROTATION = 32_768
+_CCA_RIDGE = 1e-4
 
 
 def quantizing_rotation(V: Matrix, n_iter: int, rng: RandomState) -> tuple[Matrix, Doubles]:
@@ -31,24 +29,47 @@ def quantizing_rotation(V: Matrix, n_iter: int, rng: RandomState) -> tuple[Matri
     return rotation, losses
 
 
-class ITQ(JoinedHasher):
-    """The leading principal components, rotated so that taking signs loses the least."""
+def canonical_directions(X: Matrix, Y: Matrix, count: int) -> Doubles:
+    """The directions of X that correlate most with Y, each scaled by its correlation."""
+    X, Y = X - X.mean(axis=0), Y - Y.mean(axis=0)
+    xx, yy = (gram(A) / len(A) + _CCA_RIDGE * np.eye(A.shape[1]) for A in (X, Y))
+    xy = gram(X, Y) / len(X)
+    squares, directions = top_eigenpairs(xy @ np.linalg.solve(yy, xy.T), count, xx)
+    return np.asarray(directions * np.sqrt(squares.clip(0)))
 
-    def __init__(self, n_bits: int = 32, *, n_iter: int = 50, random_state: Seed = None) -> None:
+
+class ITQ(PrincipalHasher):
+    """A linear embedding, rotated so that taking signs loses the least.
+
+    `embedding="pca"` takes the leading principal components. "cca" takes the directions that
+    correlate with the labels or tags.
+    """
+
+    def __init__(
+        self,
+        n_bits: int = 32,
+        *,
+        embedding: str = "pca",
+        n_iter: int = 50,
+        random_state: Seed = None,
+    ) -> None:
         self.n_bits = n_bits
+        self.embedding = embedding
         self.n_iter = n_iter
         self.random_state = random_state
 
-    def most_bits(self, n_features: int) -> int:
-        return n_features
+    @property
+    def needs_supervision(self) -> bool:
+        return self.embedding == "cca"
 
     def _fit_joined(self, X: Matrix, supervision: Supervision, rng: RandomState) -> None:
-        check_scalar(self.n_iter, "n_iter", Integral, min_val=0)
-        self._check_bits(X.shape[1], f"since X has {X.shape[1]} feature(s)")
-        axes = top_eigenpairs(gram(X), self.n_bits)[1].astype(np.float32)
+        check_choice(self.embedding, "embedding", "pca", "cca")
+        self._check_counts("n_iter", least=0)
+        if self.embedding == "cca":
+            rows, tags = supervision.labels_for("CCA-ITQ")
+            axes = canonical_directions(X[rows], tags, self.n_bits).astype(np.float32)
+        else:
+            axes = top_eigenpairs(gram(X), self.n_bits)[1].astype(np.float32)
         scores = X[sample_rows(len(X), _ROWS_FOR_ROTATION, rng)] @ axes
         rotation, self.loss_curve_ = quantizing_rotation(scores, self.n_iter, rng)
         self.components_ = axes @ rotation
-
-    def _project_joined(self, X: Matrix) -> Matrix:
-        return X @ self.components_

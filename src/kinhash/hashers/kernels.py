@@ -1,16 +1,20 @@
 """Kernels between items and landmarks, one for each view."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.random import RandomState
 from numpy.typing import ArrayLike, NDArray
 
 from kinhash._archive import Storable
 from kinhash.hashers.base import Hasher, check_choice
+from kinhash.hashers.supervision import Supervision
 from kinhash.hashers.views import (
+    Joiner,
     Matrix,
     View,
     aligned,
@@ -112,9 +116,42 @@ def fused(maps: Sequence[KernelMap], weights: NDArray[np.floating], views: list[
 class KernelHasher(Hasher):
     """A method with one `kernel` for all views, or a list of them. Callables take any objects."""
 
-    fuses_views = True
     uses_supervision = True
     kernel: Kernel | Sequence[Kernel]
+    kernel_maps_: list[KernelMap]
+    view_weights_: NDArray[np.float64]
+    coef_: NDArray[np.floating]
+    intercept_: NDArray[np.floating]
+
+    @property
+    def fuses_views(self) -> bool:
+        return True
+
+    @abstractmethod
+    def _fit_kernels(
+        self, views: list[View], supervision: Supervision, rng: RandomState
+    ) -> None: ...
+
+    def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
+        must_join = len(views) > 1 and not self.fuses_views
+        if must_join and self.kernel not in ("rbf", "linear"):
+            raise ValueError("kernel must be 'rbf' or 'linear' where several views are joined.")
+        self.joiner_ = Joiner.fit(views) if must_join else None
+        self._fit_kernels(self._joined(views), supervision, rng)
+
+    def _project(self, views: list[View]) -> NDArray[np.floating]:
+        K = fused(self.kernel_maps_, self.view_weights_, self._joined(views))
+        return np.asarray(K @ self._landmark_coef() + self.intercept_)
+
+    def _landmark_coef(self) -> NDArray[np.floating]:
+        """The rows of `coef_` for the landmarks in `kernel_maps_`."""
+        return self.coef_
+
+    def _joined(self, views: list[View]) -> list[View]:
+        return [self.joiner_(views)] if self.joiner_ else views
+
+    def _kernel_maps(self, views: list[View], landmarks: list[View]) -> list[KernelMap]:
+        return list(map(KernelMap.fit, self._kernels(len(views)), views, landmarks))
 
     def _kernels(self, n_views: int) -> list[Kernel]:
         if isinstance(self.kernel, str) or callable(self.kernel):

@@ -28,6 +28,27 @@ def top_eigenpairs(A: Floats, count: int, metric: Floats | None = None) -> tuple
     return values[::-1], (vectors * np.sign(largest))[:, ::-1]
 
 
+def leading_subspace(apply: Callable[[Floats], Floats], start: Floats, depth: int) -> Doubles:
+    """Improve `start` towards a symmetric operator's top eigenvectors, by block Krylov steps.
+
+    The result is orthonormal, and captures no less than `start` did.
+    """
+    size, count = start.shape
+    if size <= 2 * count * (depth + 1):
+        return top_eigenpairs(apply(np.eye(size)), count)[1]
+    basis, images, block = np.empty((size, 0)), np.empty((size, 0)), start
+    for _ in range(depth + 1):
+        for _ in range(2):  # once is not enough where the block nearly lies in the basis
+            block = np.linalg.qr(block - basis @ (basis.T @ block)).Q
+        basis, block = np.hstack([basis, block]), apply(block)
+        images = np.hstack([images, block])
+    return basis @ top_eigenpairs(basis.T @ images, count)[1]
+
+
+def unit_rows(X: Floats) -> Floats:
+    return np.asarray(X / np.linalg.norm(X, axis=1, keepdims=True).clip(1e-12))
+
+
 def ridged(A: Floats, share: float) -> Floats:
     """A copy of A with that share of its mean diagonal added to the diagonal."""
     copy = A.copy()

@@ -1,10 +1,7 @@
 """Locality-sensitive hashing: random projections that learn nothing."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.random import RandomState
-from sklearn.utils import check_scalar
 
 from kinhash.hashers.base import JoinedHasher, Seed, check_choice
 from kinhash.hashers.supervision import Supervision
@@ -34,7 +31,7 @@ class LSH(JoinedHasher):
 
     def _fit_joined(self, X: Matrix, supervision: Supervision, rng: RandomState) -> None:
         check_choice(self.family, "family", "hyperplane", "p-stable")
-        check_scalar(self.width, "width", Real, min_val=0, include_boundaries="neither")
+        self._check_positive("width")
         self.components_ = rng.standard_normal((X.shape[1], self.n_bits)).astype(np.float32)
         if self.family == "p-stable":
             self.offsets_ = rng.uniform(0, self.width, self.n_bits).astype(np.float32)

@@ -1,18 +1,16 @@
 """Multiple feature kernel hashing (Liu, He, Liu & Lang, 2012), and its single-view form."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils import check_scalar
 
 from kinhash.hashers.base import Seed
 from kinhash.hashers.graphs import graph_of, laplacian, neighbour_pairs, tag_neighbour_pairs
-from kinhash.hashers.kernels import Kernel, KernelHasher, KernelMap, fused
+from kinhash.hashers.kernels import Kernel, KernelHasher
 from kinhash.hashers.landmarks import choose_landmarks
 from kinhash.hashers.linalg import (
     Doubles,
@@ -152,16 +150,15 @@ class MFKH(KernelHasher):
     def most_bits(self, n_features: int) -> int:
         return self.n_landmarks
 
-    def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
-        n_landmarks = check_scalar(self.n_landmarks, "n_landmarks", Integral, min_val=1)
-        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
-        check_scalar(self.alpha, "alpha", Real, min_val=0)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
+    def _fit_kernels(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
+        self._check_counts("n_landmarks", "n_neighbors")
+        self._check_counts("max_iter", least=0)
+        self._check_positive("alpha")
         self._check_bits(0, "which is n_landmarks")
 
-        landmarks = choose_landmarks(views, n_landmarks, self.landmarks, rng)
-        self.kernel_maps_ = list(map(KernelMap.fit, self._kernels(len(views)), views, landmarks))
-        rows = _training_rows(supervision, _LEAST_ROWS_A_LANDMARK * n_landmarks, rng)
+        landmarks = choose_landmarks(views, self.n_landmarks, self.landmarks, rng)
+        self.kernel_maps_ = self._kernel_maps(views, landmarks)
+        rows = _training_rows(supervision, _LEAST_ROWS_A_LANDMARK * self.n_landmarks, rng)
         views = [view[rows] for view in views]
         kernels = [one(view) for one, view in zip(self.kernel_maps_, views, strict=True)]
         penalties = np.stack([one(one.landmarks) for one in self.kernel_maps_], dtype=np.float64)
@@ -179,25 +176,11 @@ class MFKH(KernelHasher):
         mean_kernel = self.view_weights_ @ [K.mean(axis=0, dtype=np.float64) for K in kernels]
         self.intercept_ = -mean_kernel @ self.coef_
 
-    def _project(self, views: list[View]) -> NDArray[np.floating]:
-        K = fused(self.kernel_maps_, self.view_weights_, views)
-        return np.asarray(K @ self.coef_ + self.intercept_)
-
 
 class OKH(MFKH):
     """Optimal kernel hashing (He, Liu & Chang, 2010): MFKH on one view, or on the views joined."""
 
     fuses_views = False
-
-    def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
-        self.joiner_ = Joiner.fit(views) if len(views) > 1 else None
-        super()._fit(self._joined(views), supervision, rng)
-
-    def _project(self, views: list[View]) -> NDArray[np.floating]:
-        return super()._project(self._joined(views))
-
-    def _joined(self, views: list[View]) -> list[View]:
-        return [self.joiner_(views)] if self.joiner_ else views
 
 
 def _training_rows(supervision: Supervision, least: int, rng: RandomState) -> NDArray[np.int64]:

@@ -1,0 +1,22 @@
+"""Metrics, data sets, and comparisons of methods."""
+
+from kinhash.evaluation.cifar import ImageSet, load_cifar10, load_cifar100
+from kinhash.evaluation.comparison import compare
+from kinhash.evaluation.feature_files import FeatureSet, load_features, load_labels, load_pairs
+from kinhash.evaluation.metrics import Scores, score_codes
+from kinhash.evaluation.nuswide import TaggedSet, load_nuswide
+
+__all__ = [
+    "FeatureSet",
+    "ImageSet",
+    "Scores",
+    "TaggedSet",
+    "compare",
+    "load_cifar10",
+    "load_cifar100",
+    "load_features",
+    "load_labels",
+    "load_nuswide",
+    "load_pairs",
+    "score_codes",
+]

@@ -1,0 +1,110 @@
+"""Retrieval quality under Hamming ranking, whatever the order of tied items."""
+
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_scalar
+
+from kinhash._threads import parallel_map
+from kinhash.evaluation.tallies import Counts, Doubles, Words, sum_scores
+from kinhash.hashers.supervision import class_numbers
+
+_QUERIES_A_TASK = 32
+_POINTS_A_CURVE = 60
+
+
+@dataclass
+class Scores:
+    """Means over the queries. Each is the expectation over all orders of tied items."""
+
+    map: float  # over the full ranking
+    map_at_k: float  # divided by the relevant items in the top k, as hashing papers do
+    precision_at_k: float
+    recall_at_k: float
+    precision_in_radius: float  # an empty result counts as 0
+    success_rate: float  # the share of queries with any item in the radius
+    ranks: Counts
+    precision_by_rank: Doubles
+    recall_by_rank: Doubles
+    precision_by_radius: Doubles  # for radius 0, 1, 2, ...
+    recall_by_radius: Doubles
+
+    def figures(self) -> dict[str, float]:
+        """Everything but the curves."""
+        return {one.name: getattr(self, one.name) for one in fields(self) if one.type is float}
+
+
+def score_codes(
+    query_codes: ArrayLike,
+    codes: ArrayLike,
+    query_labels: ArrayLike,
+    labels: ArrayLike,
+    *,
+    k: int = 1000,
+    radius: int = 2,
+) -> Scores:
+    """Rank packed `codes` for each query, in memory that does not grow with the queries.
+
+    An item is relevant if it has the query's class or, with 0/1 matrices, shares a tag. A label
+    of -1 matches nothing, and a query with no relevant item scores 0.
+    """
+    check_scalar(k, "k", Integral, min_val=1)
+    check_scalar(radius, "radius", Integral, min_val=0)
+    query_codes, codes = _checked(query_codes, "query_codes"), _checked(codes, "codes")
+    if query_codes.shape[1] != codes.shape[1]:
+        raise ValueError(
+            f"query_codes has {query_codes.shape[1]} bytes a row, and codes {codes.shape[1]}."
+        )
+    own, theirs, are_tags = _label_words(np.asarray(query_labels), np.asarray(labels))
+    if (len(own), len(theirs)) != (len(query_codes), len(codes)):
+        raise ValueError(
+            f"query_labels and labels must have {len(query_codes)} and {len(codes)} rows, "
+            f"not {len(own)} and {len(theirs)}."
+        )
+    n_items, k, n_bits = len(codes), min(int(k), len(codes)), 8 * codes.shape[1]
+    ranks = np.union1d(np.geomspace(1, n_items, _POINTS_A_CURVE).round(), [k]).astype(np.int64)
+    harmonic = np.append(0, np.cumsum(1 / np.arange(1, n_items + 1)))
+    queries, items, theirs = _words(query_codes), _words(codes).T.copy(), theirs.T.copy()
+
+    def score_from(start: int) -> tuple[Doubles, Doubles, Doubles]:
+        some = slice(start, start + _QUERIES_A_TASK)
+        return sum_scores(queries[some], own[some], items, theirs, are_tags, ranks, k, harmonic)
+
+    means: list[Any] = [0, 0, 0]
+    for sums in parallel_map(score_from, range(0, len(queries), _QUERIES_A_TASK)):
+        means = [mean + part / len(queries) for mean, part in zip(means, sums, strict=True)]
+    precisions, by_rank, by_radius = means
+    at_k, in_radius = by_rank[:, ranks.searchsorted(k)], by_radius[:, min(radius, n_bits)]
+    figures = map(float, (*precisions, *at_k, in_radius[0], in_radius[2]))
+    values: list[Any] = [*figures, ranks, *by_rank, *by_radius[:2, : n_bits + 1]]
+    return Scores(*values)
+
+
+def _checked(codes: ArrayLike, name: str) -> NDArray[np.uint8]:
+    array = np.asarray(codes)
+    if array.dtype != np.uint8 or array.ndim != 2 or not array.size:
+        raise ValueError(f"{name} must be rows of packed uint8, not {array.dtype} {array.shape}.")
+    return array
+
+
+def _words(packed: NDArray[np.uint8]) -> Words:
+    return np.ascontiguousarray(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8)))).view(np.uint64)
+
+
+def _label_words(own: NDArray[Any], theirs: NDArray[Any]) -> tuple[Words, Words, bool]:
+    """Tags become bits. Classes become numbers from 1, with 0 for none."""
+    if own.shape[1:] != theirs.shape[1:] or own.ndim not in (1, 2):
+        raise ValueError(
+            f"query_labels {own.shape} and labels {theirs.shape} are of different kinds."
+        )
+    both, are_tags = np.concatenate([own, theirs]), own.ndim == 2 and own.shape[1] > 1
+    if are_tags and not np.isin(both, (0, 1)).all():
+        raise ValueError("labels as a matrix of tags must hold only 0 and 1.")
+    if are_tags:
+        words = _words(np.packbits(both == 1, axis=1))
+    else:
+        words = (class_numbers(both.ravel())[:, None] + 1).astype(np.uint64)
+    return words[: len(own)], words[len(own) :], are_tags

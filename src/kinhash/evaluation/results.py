@@ -1,0 +1,50 @@
+"""An experiment's records, and their means over seeds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinhash.evaluation.protocols import Experiment, Run
+
+Record = dict[str, Any]  # one run with one seed
+_TITLES = {"skhl": "SKHL-MKL", "itq": "PCA-ITQ", "ssh-nonorthogonal": "SSH, non-orthogonal"}
+
+
+def title_of(method: str, view: str = "all") -> str:
+    return "SKHL" if method == "skhl" and view != "all" else _TITLES.get(method, method.upper())
+
+
+@dataclass
+class Results:
+    experiment: Experiment
+    records: list[Record]
+    quick: bool
+
+    def values(self, run: Run, name: str) -> NDArray[Any]:
+        """A row for each seed."""
+        wanted = run._asdict().items()
+        return np.array([record[name] for record in self.records if wanted <= record.items()])
+
+    def mean(self, run: Run, name: str) -> Any:
+        return self.values(run, name).mean(axis=0)
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        return {
+            "precision_at_k": f"Precision@{self.experiment.k}",
+            "map": "mAP",
+            "precision_in_radius": "Precision within radius 2",
+            "success_rate": "Success rate at radius 2",
+        }
+
+    def table(self, name: str) -> list[list[str]]:
+        """Methods by code length, each cell a mean and a standard deviation over the seeds."""
+        rows = [["Method", *(f"{bits} bits" for bits in self.experiment.bits)]]
+        for method in self.experiment.methods:
+            cells = (self.values(Run(method, bits), name) for bits in self.experiment.bits)
+            rows.append(
+                [title_of(method), *(f"{one.mean():.3f} ± {one.std():.3f}" for one in cells)]
+            )
+        return rows
