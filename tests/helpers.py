@@ -75,3 +75,10 @@ def hamming(queries, codes):
     """The NumPy twin of the compiled scan's distances: (n_queries, n_codes)."""
     a, b = (np.unpackbits(x, axis=1).astype(np.float32) for x in (queries, codes))
     return (a @ (1 - b).T + (1 - a) @ b.T).astype(int)
+
+
+def pairs_of(y, count, seed=0):
+    """`similar` and `dissimilar`, as `fit` takes them."""
+    drawn = np.random.default_rng(seed).integers(len(y), size=(40 * count, 2))
+    same = y[drawn[:, 0]] == y[drawn[:, 1]]
+    return {"similar": drawn[same][:count], "dissimilar": drawn[~same][:count]}

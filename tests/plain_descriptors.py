@@ -4,8 +4,12 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
+import pywt
+from scipy import ndimage
 from scipy.fft import fft2, fftfreq, ifft2
-from skimage.color import rgb2lab
+from skimage.color import rgb2gray, rgb2hsv, rgb2lab
+from skimage.feature import SIFT, canny
+from sklearn.metrics import pairwise_distances_argmin
 
 
 @cache
@@ -47,3 +51,63 @@ def color_moments(picture):
 def color_histogram(picture):
     lab = rgb2lab(picture).reshape(-1, 3).clip([0, -64, -64], [100, 64, 64])
     return np.histogramdd(lab, 4, [(0, 100), (-64, 64), (-64, 64)])[0].ravel() / len(lab)
+
+
+def edge_histogram(picture):
+    grey = rgb2gray(picture)
+    edges = canny(grey, sigma=1, mode="nearest")
+    smooth = ndimage.gaussian_filter(grey, 1, mode="nearest")
+    angles = np.degrees(np.arctan2(ndimage.sobel(smooth, 0), ndimage.sobel(smooth, 1))) % 360
+    counts = np.histogram(angles[edges], 72, (0, 360))[0]
+    return np.append(counts / max(edges.sum(), 1), 1 - edges.mean())
+
+
+def wavelet_texture(picture):
+    pyramid, tree, level = [], [], [rgb2gray(picture)]
+    for _ in range(3):
+        splits = [(low, *details) for low, details in (pywt.dwt2(band, "haar") for band in level)]
+        pyramid += splits[0]
+        tree += [band for split in splits for band in split]
+        level = [band for split in splits for band in split[:3]]
+    return np.ravel([(np.abs(band).mean(), np.abs(band).std()) for band in pyramid + tree])
+
+
+def correlogram(picture):
+    hue, saturation, value = np.moveaxis(rgb2hsv(picture) + 1e-9, 2, 0)
+    colors = 4 * (9 * hue).astype(int) + 2 * (saturation >= 0.5) + (value >= 0.5)
+    padded, (height, width) = np.pad(colors, 7, constant_values=-1), colors.shape
+    chances = []
+    for reach in (1, 3, 5, 7):
+        steps = range(-reach, reach + 1)
+        ring = [(7 + y, 7 + x) for y in steps for x in steps if max(abs(y), abs(x)) == reach]
+        others = np.stack([padded[y : y + height, x : x + width] for y, x in ring])
+        same, seen = (
+            np.bincount(colors.ravel(), found.sum(axis=0).ravel(), 36)
+            for found in (others == colors, others >= 0)
+        )
+        chances.append(same / np.maximum(seen, 1))
+    return np.transpose(chances).ravel()
+
+
+def dense_sift(picture):
+    dy, dx = np.gradient(rgb2gray(picture))
+    apart = np.arctan2(dy, dx)[..., None] * 4 / np.pi - np.arange(8)
+    energy = np.hypot(dy, dx)[..., None] * (1 - np.abs((apart + 4) % 8 - 4)).clip(0)
+    patches = np.lib.stride_tricks.sliding_window_view(energy, (8, 8), (0, 1))[::4, ::4]
+    shares = (1 - np.abs(np.arange(8) - np.arange(0.5, 8, 2)[:, None]) / 2).clip(0)
+    cells = (shares @ patches @ shares.T).transpose(0, 1, 3, 4, 2).reshape(-1, 128)
+    cells = np.minimum(cells / np.linalg.norm(cells, axis=1, keepdims=True).clip(1e-12), 0.2)
+    return cells / np.linalg.norm(cells, axis=1, keepdims=True).clip(1e-12)
+
+
+def keypoint_sift(picture):
+    try:
+        (sift := SIFT()).detect_and_extract(rgb2gray(picture))
+    except RuntimeError:  # no keypoints
+        return np.zeros((1, 128))
+    return sift.descriptors / 512
+
+
+def words(local, vocabulary):
+    nearest = pairwise_distances_argmin(local.astype(vocabulary.dtype), vocabulary)
+    return np.bincount(nearest, minlength=len(vocabulary)) / len(local)

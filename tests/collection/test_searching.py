@@ -7,14 +7,15 @@ from helpers import fill, framing, path_of, sample_data
 
 from kinhash import Collection
 from kinhash.collection import snapshot
+from kinhash.hashers import METHODS, make_hasher
 from kinhash.media import read_picture
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 50])
-@pytest.mark.parametrize("method", ["itq", "lsh", "mfkh", "okh"])
+@pytest.mark.parametrize("method", [m for m in METHODS if not make_hasher(m).needs_supervision])
 def test_small_collections_find_the_query_first(tmp_path, count, method):
     photos = Collection(fill(tmp_path, range(count)))
-    assert photos.update(features="classic", method=method, bits=64).added == count
+    assert photos.update(features="classic", method=method, bits=16).added == count
     assert len(photos.search(framing(0))) == min(count, 10)
     for number in range(count)[:5]:
         first = photos.search(tmp_path / path_of(number))[0]

@@ -157,3 +157,16 @@ def test_a_model_folder_is_remembered(weights_folder, tmp_path):
     with pytest.raises(KinhashError, match=r"weights.*--model-dir"):
         Collection(tmp_path / "photos").search(framing(6))
     assert Collection(tmp_path / "photos", model_dir=weights_folder).search(framing(6))
+
+
+def test_a_vocabulary_is_kept_until_it_is_outgrown(tmp_path):
+    photos = Collection(fill(tmp_path, range(4)))
+    photos.update(features="sift-bow300", bits=16)
+    assert Collection(fill(tmp_path, [4])).update() == UpdateReport(added=1, unchanged=4)
+    assert Collection(fill(tmp_path, range(5, 10))).update() == UpdateReport(added=5, updated=5)
+    assert photos.search(read_picture(tmp_path / path_of(2)))[0].score == 1
+
+
+def test_a_method_that_needs_supervision_is_refused(collection):
+    with pytest.raises(ValueError, match="needs labels or pairs"):
+        collection.update(method="skhl")

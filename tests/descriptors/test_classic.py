@@ -1,7 +1,9 @@
+import sys
+
 import numpy as np
 import plain_descriptors as plain
 import pytest
-from helpers import framing
+from helpers import SCENES, framing, photo
 from numpy.testing import assert_allclose
 from skimage.color import rgb2lab
 
@@ -70,3 +72,64 @@ def test_greys_fall_in_one_bin_for_each_lightness():
     assert (
         np.count_nonzero(describe("color-histogram", [np.arange(256, dtype=np.uint8)[None]])) == 4
     )
+
+
+ODD = LARGER[:, :45, :67]
+
+
+@pytest.mark.parametrize("images", [TINY, LARGER, ODD])
+@pytest.mark.parametrize(
+    ("name", "reference", "tolerance"),
+    [
+        ("edge-histogram", plain.edge_histogram, 0.005),
+        ("wavelet-texture", plain.wavelet_texture, 1e-5),
+        ("correlogram", plain.correlogram, 1e-6),
+    ],
+)
+def test_textures_equal_their_definitions(images, name, reference, tolerance):
+    assert_allclose(describe(name, images), list(map(reference, images)), atol=tolerance)
+
+
+def test_what_a_flat_picture_gives():
+    assert describe("edge-histogram", FLAT)[0].tolist() == [0] * 72 + [1]
+    assert sorted(describe("correlogram", FLAT)[0])[-5:] == [0, 1, 1, 1, 1]
+    assert np.flatnonzero(describe("wavelet-texture", FLAT)[0, ::2]).tolist() == [
+        0,
+        4,
+        8,
+        12,
+        16,
+        28,
+    ]
+
+
+def test_a_quarter_turn_shifts_the_edge_histogram_by_18_bins():
+    before, after = (
+        describe("edge-histogram", np.rot90(LARGER, n, (1, 2)))[:, :72] for n in (0, -1)
+    )
+    assert_allclose(after, np.roll(before, 18, axis=1), atol=1e-3)
+
+
+def test_dense_sift_equals_its_definition_and_counts_49_words():
+    bag = kinhash.descriptor("sift-bow300", n_words=30).fit(LARGER)
+    for picture in (*TINY, *ODD):
+        assert_allclose(bag.local_descriptors(picture), plain.dense_sift(picture), atol=2e-4)
+    expected = [plain.words(plain.dense_sift(picture), bag.vocabulary_) for picture in TINY]
+    assert_allclose(bag.transform(TINY), expected, atol=1e-6)
+    assert_allclose(49 * bag.transform(TINY), np.rint(49 * bag.transform(TINY)), atol=1e-4)
+
+
+def test_keypoint_words_survive_a_turn():
+    pictures = [np.asarray(photo(name).resize((256, 256))) for name in SCENES]
+    bag = kinhash.descriptor("sift-bow500").fit(pictures)
+    upright, turned = bag.transform(pictures), bag.transform(map(np.rot90, pictures))
+    assert_allclose(upright.sum(axis=1), 1, rtol=1e-5)
+    assert (np.sqrt(turned) @ np.sqrt(upright).T).argmax(axis=1).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_words_need_a_vocabulary_and_a_missing_extra_is_named(monkeypatch):
+    with pytest.raises(ValueError, match="vocabulary"):
+        kinhash.descriptor("sift-bow300").transform(TINY)
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    with pytest.raises(kinhash.KinhashError, match="extra `sift`"):
+        describe("sift-bow500", TINY)

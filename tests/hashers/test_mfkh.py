@@ -1,4 +1,5 @@
 import numpy as np
+import plain_hashers as plain
 import pytest
 from helpers import blobs, hamming
 from numpy.testing import assert_allclose, assert_array_equal
@@ -110,3 +111,18 @@ def test_a_callable_kernel_hashes_strings_and_is_given_back_on_loading(tmp_path)
 def test_fewer_rows_than_bits_still_fill_every_bit(n_rows):
     views = [view[:n_rows] for view in VIEWS]
     assert_allclose(MFKH(32, random_state=0).fit(views).project(views).std(axis=0), 1, atol=0.01)
+
+
+def test_it_equals_the_plain_version():
+    projections, weights, objective = plain.mfkh(VIEWS, Y, 3, n_landmarks=40)
+    hasher = small().fit(VIEWS, Y)
+    assert_allclose(hasher.view_weights_, weights, atol=0.01)
+    assert hasher.objective_curve_[-1] == pytest.approx(objective, rel=1e-3)
+    assert_allclose(np.abs(hasher.project(VIEWS)), np.abs(projections), atol=0.05)
+
+
+@pytest.mark.parametrize("spread", [0.7, 2])
+def test_noise_gets_least_with_the_defaults_on_a_small_set(spread):
+    views, y = blobs(spread=spread)
+    weights = MFKH(random_state=0).fit([*views, NOISE], y).view_weights_
+    assert weights[2] < 0.5 * weights[:2].min()

@@ -43,7 +43,7 @@ def open_table(path: Path) -> Iterator[Table]:
         with path.open(encoding="utf-8-sig", newline="") as file:
             first_lines = list(islice(file, _LINES_TO_LOOK_AT))
             delimiter, width = _layout(first_lines)
-            rows = _rows(chain(first_lines, file), delimiter)
+            rows = _rows(chain(first_lines, file), delimiter, width)
             # Titles and notes above a table leave most of its columns empty.
             filled = dropwhile(lambda row: _is_title(row[1], width), rows)
             yield Table(path, delimiter, filled)
@@ -63,13 +63,18 @@ def _is_title(cells: list[str], width: int) -> bool:
     return has_words and n_filled < width and n_filled <= max(width // 2, 2) and bool(cells[0])
 
 
-def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for record in reader:
         cells = [cell.strip() for cell in record]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not cells[0].startswith(("# ", "sep=")):
+        if cells and (cells[0] == "#" if delimiter == " " else cells[0].startswith("# ")):
+            # A comment, unless it is the header as np.savetxt writes one.
+            cells = cells[1:] if delimiter == " " else [cells[0][2:], *cells[1:]]
+            if len(cells) == width > 1 and all(cell[:1].isalpha() for cell in cells):
+                yield reader.line_num, cells
+        elif cells and not cells[0].startswith("sep="):
             yield reader.line_num, cells
 
 

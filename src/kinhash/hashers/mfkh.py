@@ -5,11 +5,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import RandomState
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from kinhash.hashers.affinity import similarities, training_rows
 from kinhash.hashers.base import Seed
-from kinhash.hashers.graphs import graph_of, laplacian, neighbour_pairs, tag_neighbour_pairs
+from kinhash.hashers.graphs import laplacian
 from kinhash.hashers.kernels import Kernel, KernelHasher
 from kinhash.hashers.landmarks import choose_landmarks
 from kinhash.hashers.linalg import (
@@ -22,10 +23,10 @@ from kinhash.hashers.linalg import (
     top_eigenpairs,
 )
 from kinhash.hashers.supervision import Supervision
-from kinhash.hashers.views import Joiner, Matrix, View, sample_rows
+from kinhash.hashers.views import Matrix, View
 
-_ROWS_UNSUPERVISED = 5000
-_LEAST_ROWS_A_LANDMARK = 3  # with fewer, the hyperplanes only memorise the supervised rows
+_LANDMARKS = 300
+_LEAST_ROWS_A_LANDMARK = 5  # with fewer, the hyperplanes memorise the rows, best of all by noise
 
 
 class _Solution(NamedTuple):
@@ -109,7 +110,7 @@ class MFKH(KernelHasher):
     Minimises ½ Σ S_ij ‖y_i - y_j‖² + alpha ‖V‖² over y = Wᵀ Σ μ_m k_m(x) + b, with zero mean and
     identity covariance, and μ on the simplex. S links each labelled item to its `n_neighbors`
     nearest that share a label, each similar pair, and any other item to its nearest of all.
-    `max_iter=0` keeps μ uniform.
+    `max_iter=0` keeps μ uniform. There are 300 landmarks by default, or fewer on a small set.
 
     Learns `view_weights_` (μ), `coef_` (W), `intercept_` (b) and `objective_curve_`.
     """
@@ -119,7 +120,7 @@ class MFKH(KernelHasher):
         n_bits: int = 32,
         *,
         kernel: Kernel | Sequence[Kernel] = "rbf",
-        n_landmarks: int = 300,
+        n_landmarks: int | None = None,
         landmarks: str = "kmeans",
         n_neighbors: int = 7,
         alpha: float = 0.1,
@@ -148,17 +149,19 @@ class MFKH(KernelHasher):
         return self._fit_checked(X, y, similar=similar, dissimilar=dissimilar, affinity=affinity)
 
     def most_bits(self, n_features: int) -> int:
-        return self.n_landmarks
+        return self.n_landmarks or _LANDMARKS
 
     def _fit_kernels(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
-        self._check_counts("n_landmarks", "n_neighbors")
+        self._check_counts("n_neighbors", *([] if self.n_landmarks is None else ["n_landmarks"]))
         self._check_counts("max_iter", least=0)
         self._check_positive("alpha")
         self._check_bits(0, "which is n_landmarks")
 
-        landmarks = choose_landmarks(views, self.n_landmarks, self.landmarks, rng)
+        enough = max(len(views[0]) // _LEAST_ROWS_A_LANDMARK, 2 * self.n_bits)
+        n_landmarks = self.n_landmarks or min(enough, _LANDMARKS)
+        landmarks = choose_landmarks(views, n_landmarks, self.landmarks, rng)
         self.kernel_maps_ = self._kernel_maps(views, landmarks)
-        rows = _training_rows(supervision, _LEAST_ROWS_A_LANDMARK * self.n_landmarks, rng)
+        rows = training_rows(supervision, _LEAST_ROWS_A_LANDMARK * n_landmarks, rng)
         views = [view[rows] for view in views]
         kernels = [one(view) for one, view in zip(self.kernel_maps_, views, strict=True)]
         penalties = np.stack([one(one.landmarks) for one in self.kernel_maps_], dtype=np.float64)
@@ -166,7 +169,7 @@ class MFKH(KernelHasher):
         penalties = self.alpha * np.stack([ridged(one, 1e-5) for one in penalties], dtype=float)
         # Items that are not vectors are placed by their kernel values.
         places = [view if view.ndim == 2 else K for view, K in zip(views, kernels, strict=True)]
-        graph = _similarities(Joiner.fit(places)(places), supervision, rows, self.n_neighbors)
+        graph = similarities(places, supervision, rows, self.n_neighbors, rng)
 
         path = _Problem(kernels, penalties, graph, self.n_bits).learn_weights(self.max_iter)
         self.objective_curve_ = np.array([solution.objective for solution in path])
@@ -181,28 +184,3 @@ class OKH(MFKH):
     """Optimal kernel hashing (He, Liu & Chang, 2010): MFKH on one view, or on the views joined."""
 
     fuses_views = False
-
-
-def _training_rows(supervision: Supervision, least: int, rng: RandomState) -> NDArray[np.int64]:
-    """The supervised rows, topped up with others where they are few."""
-    n_rows = supervision.tags.shape[0]
-    if supervision.affinity is not None:
-        return np.flatnonzero(supervision.affinity.sum(axis=1))
-    supervised = np.union1d(supervision.labelled, supervision.similar)
-    others = np.setdiff1d(np.arange(n_rows), supervised)
-    wanted = max(least - len(supervised), 0) if len(supervised) else max(least, _ROWS_UNSUPERVISED)
-    return np.union1d(supervised, others[sample_rows(len(others), wanted, rng)])
-
-
-def _similarities(
-    X: Matrix, supervision: Supervision, rows: NDArray[np.int64], k: int
-) -> sparse.csr_array:
-    """The paper's S among `rows`, whose joined features are X."""
-    if supervision.affinity is not None:
-        return supervision.affinity[rows][:, rows]
-    told = np.searchsorted(rows, supervision.similar)
-    alone = np.flatnonzero(~np.isin(rows, np.union1d(supervision.labelled, supervision.similar)))
-    by_tag = tag_neighbour_pairs(X, supervision.tags[rows], k)
-    graph = graph_of(np.vstack([told, by_tag, neighbour_pairs(X, k, alone)[0]]), len(rows))
-    unlike = supervision.dissimilar[np.isin(supervision.dissimilar, rows).all(axis=1)]
-    return graph - graph * graph_of(np.searchsorted(rows, unlike), len(rows))

@@ -55,7 +55,9 @@ class SDH(AnchoredHasher):
         rows, Y = supervision.labels_for("SDH")
         K = self._centred_kernel(X, rows, rng).astype(np.float64)
         factor = linalg.cho_factor(gram(K) + _RIDGE * np.eye(K.shape[1]))
-        B = np.asfortranarray(rng.choice([-1.0, 1.0], (len(rows), self.n_bits)))
+        # A random code for each class. One for each row would already fit a few labels, and stay.
+        codewords = rng.standard_normal((Y.shape[1], self.n_bits))
+        B = np.asfortranarray(np.copysign(1.0, Y @ (codewords - codewords.mean(axis=0))))
         for round_ in range(self.n_iter + 1):
             W = np.linalg.solve(B.T @ B + self.alpha * np.eye(self.n_bits), B.T @ Y)
             # K is centred, so the constant column's weight is the mean.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kinhash.hashers.base import Seed, check_choice
 from kinhash.hashers.kernels import Kernel, KernelHasher, KernelMap, fused
 from kinhash.hashers.landmarks import choose_landmarks
-from kinhash.hashers.linalg import filled_to
+from kinhash.hashers.linalg import Doubles, filled_to
 from kinhash.hashers.skhl_solver import Differences, Scatter, WeightStep
 from kinhash.hashers.supervision import Pairs, Supervision
 from kinhash.hashers.tuning import Judge
@@ -21,6 +21,7 @@ _LASSO_ROUNDS = 3
 _BOUNDS = 2.0 ** np.arange(1, 8)
 _BOUND_UNJUDGED = 8.0
 _MOST_SUPPORT = 100  # support vectors a bit, on average, when t is chosen
+_HELD_SHARE = 0.2  # of the rows
 _TOLERANCE = 1e-3
 
 
@@ -88,20 +89,25 @@ class SKHL(KernelHasher):
             min(self.n_bits, len(maps[0].landmarks)),
         )
 
-        self.t_ = self.t or self._choose_bound(
-            differences, maps, views, similar, dissimilar, count, rng
-        )
+        self.t_, self.n_iter_ = self.t or _BOUND_UNJUDGED, 1
+        learns_weights = len(views) > 1 and self.max_iter > 0
+        if learns_weights or self.t is None:
+            # On the pairs that B was fitted to, a view of noise and a large t both look good.
+            kept, held = _hold_out(similar, dissimilar, len(views[0]), rng)
+            told = Supervision.parse(len(views[0]), None, similar[held[0]], dissimilar[held[1]])
+            judge = Judge(told, rng)
+            can_judge = judge.can_tell and kept[0].any()
+            fitting = differences.of_pairs(*kept) if can_judge else differences
+            scatter = Scatter(fitting, weights, self.ridge, self.alpha)
+            A = scatter.start(count, rng)
+            if self.t is None and can_judge:
+                K = fused(maps, weights, [view[judge.rows] for view in views])
+                self.t_ = _best_bound(scatter, A, K - K.mean(axis=0), judge)
+            if learns_weights:
+                step = WeightStep(differences.of_pairs(*held) if can_judge else fitting, self.ridge)
+                weights = self._alternate(scatter.hyperplanes(A, self.t_, 1), fitting, step)
         scatter = Scatter(differences, weights, self.ridge, self.alpha)
         B = scatter.hyperplanes(scatter.start(count, rng), self.t_, _LASSO_ROUNDS)
-        self.n_iter_ = 1
-        if len(views) > 1 and self.max_iter:
-            weight_step = WeightStep(differences, self.ridge)
-            while self.n_iter_ <= self.max_iter:
-                if np.abs((better := weight_step(B)) - weights).max() < _TOLERANCE:
-                    break
-                weights, self.n_iter_ = better, self.n_iter_ + 1
-                scatter = Scatter(differences, weights, self.ridge, self.alpha)
-                B = scatter.hyperplanes(scatter.rotation_for(B), self.t_, 1)
 
         self.view_weights_, self.coef_ = weights, filled_to(B, self.n_bits, rng)
         self.support_ = np.flatnonzero(self.coef_.any(axis=1))
@@ -112,6 +118,17 @@ class SKHL(KernelHasher):
             for part in np.array_split(rows, len(rows) // 2048 + 1)
         ]
         self.intercept_ = -np.sum(totals, axis=0) / len(rows) @ self.coef_[self.support_]
+
+    def _alternate(self, B: Doubles, fitting: Differences, weight_step: WeightStep) -> Doubles:
+        """The outer loop of the paper's table I, from a B for uniform weights."""
+        weights = weight_step(B)
+        while self.n_iter_ < self.max_iter:
+            scatter = Scatter(fitting, weights, self.ridge, self.alpha)
+            B = scatter.hyperplanes(scatter.rotation_for(B), self.t_, 1)
+            before, weights, self.n_iter_ = weights, weight_step(B), self.n_iter_ + 1
+            if np.abs(weights - before).max() < _TOLERANCE:
+                break
+        return weights
 
     def _landmark_coef(self) -> NDArray[np.floating]:
         return self.coef_[self.support_].astype(np.float32)
@@ -137,40 +154,28 @@ class SKHL(KernelHasher):
             ) ** 0.5
         return Differences(within, between)
 
-    def _choose_bound(
-        self,
-        differences: Differences,
-        maps: list[KernelMap],
-        views: list[View],
-        similar: Pairs,
-        dissimilar: Pairs,
-        count: int,
-        rng: RandomState,
-    ) -> float:
-        """Double t until the hyperplanes are too dense, judging each on a fifth of the pairs."""
-        held = [rng.rand(len(pairs)) < 0.2 for pairs in (similar, dissimilar)]
-        held_pairs = Supervision.parse(len(views[0]), None, similar[held[0]], dissimilar[held[1]])
-        if not (judge := Judge(held_pairs, rng)).can_tell:
-            return _BOUND_UNJUDGED
-        weights = np.full(len(views), 1 / len(views))
-        mixed = [np.tensordot(weights.astype("f4"), part, 1) for part in differences]
-        kept = (
-            np.delete(part, np.flatnonzero(out), 0)[None]
-            for part, out in zip(mixed, held, strict=True)
-        )
-        scatter = Scatter(Differences(*kept), np.ones(1), self.ridge, self.alpha)
-        K = fused(maps, weights, [view[judge.rows] for view in views])
-        K -= K.mean(axis=0)
-        start = scatter.start(count, rng)
-        scores: dict[float, float] = {}
-        for bound in _BOUNDS:
-            B = scatter.hyperplanes(start, bound, _LASSO_ROUNDS)
-            support = np.count_nonzero(B) / count
-            if support <= _MOST_SUPPORT or not scores:
-                scores[float(bound)] = judge(K @ B.astype(np.float32))
-            if 2 * support > _MOST_SUPPORT:  # the support grows at least as fast as t
-                break
-        return max(scores, key=scores.__getitem__)
+
+def _hold_out(
+    similar: Pairs, dissimilar: Pairs, n_rows: int, rng: RandomState
+) -> tuple[list[NDArray[np.bool_]], list[NDArray[np.bool_]]]:
+    """Mark, of each kind, the pairs to fit on and pairs that share no row with those."""
+    is_held, is_seen = rng.rand(n_rows) < _HELD_SHARE, np.zeros(n_rows, bool)
+    kept = [~is_held[pairs].any(axis=1) for pairs in (similar, dissimilar)]
+    is_seen[similar[kept[0]]] = is_seen[dissimilar[kept[1]]] = True
+    return kept, [~is_seen[pairs].any(axis=1) for pairs in (similar, dissimilar)]
+
+
+def _best_bound(scatter: Scatter, A: Doubles, K: Matrix, judge: Judge) -> float:
+    """Double t until the hyperplanes are too dense. K holds the judge's centred kernel values."""
+    scores: dict[float, float] = {}
+    for bound in _BOUNDS:
+        B = scatter.hyperplanes(A, bound, _LASSO_ROUNDS)
+        support = np.count_nonzero(B) / B.shape[1]
+        if support <= _MOST_SUPPORT or not scores:
+            scores[float(bound)] = judge(K @ B.astype(np.float32))
+        if 2 * support > _MOST_SUPPORT:  # the support grows at least as fast as t
+            break
+    return max(scores, key=scores.__getitem__)
 
 
 def _subtract_ends(kernel: KernelMap, view: View, pairs: Pairs, out: Matrix) -> None:

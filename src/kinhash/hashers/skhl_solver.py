@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
+from numpy.typing import NDArray
 from scipy import linalg
 
 from kinhash.hashers.lasso import bounded_lasso
@@ -20,6 +21,11 @@ class Differences(NamedTuple):
 
     within: Matrix  # kernel differences of the similar pairs
     between: Matrix  # those of the dissimilar pairs, then √γ times centred kernel values
+
+    def of_pairs(self, similar: NDArray[np.bool_], dissimilar: NDArray[np.bool_]) -> "Differences":
+        """Keep the marked pairs, and the rows for the variance."""
+        marked = np.append(dissimilar, np.ones(self.between.shape[1] - len(dissimilar), bool))
+        return Differences(self.within.compress(similar, 1), self.between.compress(marked, 1))
 
 
 class Scatter:

@@ -1,0 +1,168 @@
+import csv
+import re
+import shutil
+
+import numpy as np
+import pytest
+from data_sets import cifar, features_for, write_dat
+from helpers import blobs, contents, pairs_of, sample_data
+from numpy.testing import assert_array_equal
+
+from kinhash.evaluation import load_nuswide, reproduction
+from kinhash.evaluation.nuswide import WIDTHS
+from kinhash.evaluation.protocols import EXPERIMENTS, Data
+from kinhash.hashers import MFKH, SKHL
+
+VIEWS, Y = blobs(spread=1.5)
+
+
+@pytest.fixture
+def files(tmp_path):
+    np.savez(tmp_path / "set.npz", *VIEWS, y=Y)
+    np.save(tmp_path / "first.npy", VIEWS[0])
+    np.savetxt(tmp_path / "second.csv", VIEWS[1], delimiter=",")
+    np.savetxt(tmp_path / "labels.txt", Y, fmt="%d")
+
+
+@pytest.mark.usefixtures("files")
+def test_fit_and_encode_give_the_librarys_codes(kinhash):
+    expected = MFKH(16, n_landmarks=40, random_state=0).fit_transform(VIEWS, Y)
+    for sources in (["set.npz"], ["first.npy", "second.csv", "--labels", "labels.txt"]):
+        assert (
+            "View weights"
+            in kinhash("fit", *sources, "-o", "m", "--bits", 16, "--set", "n_landmarks=40").out
+        )
+        kinhash("encode", "m", "first.npy", "second.csv", "--out", "codes.npy")
+        assert_array_equal(np.load("codes.npy"), expected)
+    assert kinhash("encode", "m", "set.npz").out.split() == [
+        code.tobytes().hex() for code in expected
+    ]
+
+
+@pytest.mark.usefixtures("files")
+def test_fit_from_pairs(kinhash):
+    pairs = pairs_of(Y, 100)
+    rows = np.column_stack([np.vstack(list(pairs.values())), np.repeat([1, 0], 100)])
+    np.savetxt("pairs.csv", rows, "%d", ",", header="a,b,similar", comments="")
+    kinhash("fit", "first.npy", "--pairs", "pairs.csv", "--method", "skhl", "--bits", 8, "-o", "m")
+    kinhash("encode", "m", "first.npy", "-o", "codes.npy")
+    assert_array_equal(
+        np.load("codes.npy"), SKHL(8, random_state=0).fit_transform(VIEWS[0], **pairs)
+    )
+
+
+@pytest.mark.usefixtures("files")
+def test_evaluate_compares_methods(kinhash):
+    rows = kinhash(
+        "evaluate", "set.npz", "--methods", "lsh,sdh", "--bits", "8,16", "--json"
+    ).records
+    assert [(row["method"], row["bits"]) for row in rows] == [
+        ("lsh", 8),
+        ("lsh", 16),
+        ("sdh", 8),
+        ("sdh", 16),
+    ]
+    assert 0.25 < rows[1]["map"] < rows[3]["map"] - 0.2
+    table = kinhash("evaluate", "set.npz", "--seeds", 1).out.splitlines()
+    assert [line.split()[0] for line in table] == ["method", "lsh", "mfkh", "skhl", "ksh", "sdh"]
+
+
+def test_evaluate_finds_nothing_in_labels_that_mean_nothing(kinhash):
+    np.savez("noise.npz", X=np.random.default_rng(0).normal(size=(300, 20)), y=Y)
+    (row,) = kinhash(
+        "evaluate", "noise.npz", "--methods", "sdh", "--queries", 100, "--json"
+    ).records
+    assert row["map"] < 0.5  # a query whose label had been seen in fitting would score 1
+
+
+@pytest.mark.usefixtures("files")
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("fit gone.npy -o m", 1, "gone.npy: No such file"),
+        ("fit set.npz -o set.npz", 2, "one of the inputs"),
+        ("fit set.npz -o nowhere/m", 1, "nowhere"),
+        ("fit set.npz -o m --set depth=3", 2, "depth"),
+        ("fit set.npz -o m --set n_landmarks=many", 2, "n_landmarks"),
+        ("fit first.npy -o m --method sdh", 2, "requires y"),
+        ("fit first.npy -o m --method itq", 2, "n_bits=32"),
+        ("encode set.npz first.npy", 1, "not a kinhash model"),
+        ("evaluate first.npy", 1, "--labels"),
+        ("evaluate set.npz --bits 8,x", 2, "--bits"),
+        ("evaluate set.npz --methods itq", 2, "from 1 to 20"),
+        ("evaluate set.npz --queries 300", 2, "n_queries"),
+        ("reproduce figure9 --data . --out out", 2, "skhl-cifar100"),
+        ("reproduce mfkh-cifar10 --data . --out out", 1, "does not hold CIFAR-10"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(kinhash, tmp_path, arguments, status, cause):
+    before, done = contents(tmp_path), kinhash(*arguments.split())
+    assert (done.status, done.out, done.err.count("\n"), contents(tmp_path)) == (
+        status,
+        "",
+        1,
+        before,
+    )
+    assert cause in done.err
+
+
+def reproduce(kinhash, tmp_path, name):
+    """Run in quick mode, check the report, and return the paper's own method's fused runs."""
+    done = kinhash("reproduce", name, "--data", "data", "--out", "out", "--quick")
+    assert done.status == 0, done.err
+    page = (tmp_path / "out" / f"{name}-quick.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
+    assert all(part in page for part in ("Single views", "view weights", "Example retrievals"))
+    assert ("The bound t" in page) == name.startswith("skhl")
+    with (tmp_path / "out" / f"{name}-quick.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == len(list(EXPERIMENTS[name].quick().runs()))
+    return [row for row in rows if (row["method"], row["view"], row["t"]) == (name[:4], "all", "")]
+
+
+@pytest.mark.parametrize(("name", "n_classes"), [("mfkh-cifar10", 10), ("skhl-cifar100", 100)])
+def test_a_cifar_experiment_runs_and_resumes(kinhash, tmp_path, monkeypatch, name, n_classes):
+    cifar(tmp_path / "data", n_classes, per_file=50 if n_classes == 10 else 150)
+    rows = reproduce(kinhash, tmp_path, name)
+    assert float(rows[0]["map"]) > 0.6  # chance is 0.2
+    next((tmp_path / "out").rglob("lsh-all-8-*.json")).unlink()
+    fitted, run_trial = [], reproduction.run_trial
+    monkeypatch.setattr(reproduction, "run_trial", lambda *a: fitted.append(a[0]) or run_trial(*a))
+    assert reproduce(kinhash, tmp_path, name) == rows
+    assert [type(hasher).__name__ for hasher in fitted] == ["LSH"]
+
+
+@pytest.mark.parametrize("name", ["mfkh-nuswide", "skhl-nuswide"])
+def test_a_nuswide_experiment_runs_on_the_real_lite_labels(kinhash, tmp_path, name):
+    """The features are generated from the labels, so the figures mean nothing."""
+    truth = tmp_path / "data" / "NUS-WIDE-Lite_groundtruth"
+    truth.mkdir(parents=True)
+    for path in (sample_data("nuswide") / "NUS-WIDE-Lite" / truth.name).iterdir():
+        shutil.copyfile(path, truth / path.name)
+    labels = load_nuswide(truth, views=())
+    assert (labels.tags.shape, labels.n_train) == ((55_615, 81), 27_807)
+    for path in truth.iterdir():  # a twelfth of the rows keeps the test quick
+        path.write_bytes(b"\n".join(path.read_bytes().split()[::12]))
+    labels = load_nuswide(truth, views=())
+    for view in EXPERIMENTS[name].views:
+        parts = np.split(features_for(labels.tags, WIDTHS[view]), [labels.n_train])
+        for split, part in zip(("Train", "Test"), parts, strict=True):
+            write_dat(
+                tmp_path / "data/NUS-WIDE-Lite_features" / f"Normalized_{view}_Lite_{split}.dat",
+                part,
+            )
+    assert float(reproduce(kinhash, tmp_path, name)[-1]["map"]) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [("skhl-cifar100", (1000, 50_000, 50_000)), ("mfkh-cifar10", (1000, 59_000, 3000))],
+)
+def test_splits_follow_the_papers(name, sizes):
+    labels = np.arange(60_000) % 20
+    split = EXPERIMENTS[name].split(Data(labels, 50_000), seed=0)
+    assert (len(split.queries), len(split.database), len(split.train)) == sizes
+    assert not np.isin(split.queries, np.append(split.database, split.train)).any()
+    if name.startswith("skhl"):
+        same = [np.equal(*labels[pairs].T).sum() for pairs in split.supervision.values()]
+        assert (same, len(split.supervision["dissimilar"])) == ([5000, 0], 5000)
