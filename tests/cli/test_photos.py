@@ -1,5 +1,7 @@
+import http.server
 import os
 import re
+import threading
 import time
 
 import numpy as np
@@ -97,6 +99,34 @@ def test_with_no_model_to_be_had_the_error_names_the_way_out(tmp_path):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert re.search("could not be downloaded.*--features classic", done.stderr)
     assert contents(folder) == before
+
+
+def test_a_hub_that_refuses_gives_the_same_way_out_and_is_sent_no_token(tmp_path):
+    requests = []
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append((self.path, self.headers["Authorization"]))
+            self.send_error(403)
+
+        do_GET = do_HEAD
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        done = run_python(
+            *("-m", "kinhash", "index", fill(tmp_path / "photos", [0])),
+            HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}",
+            HF_HUB_CACHE=tmp_path / "hub",
+            HF_HUB_OFFLINE=0,
+            HF_TOKEN="secret",
+            KINHASH_MODEL_DIR="",
+        )
+        hub.shutdown()
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 2)
+    assert "--features classic" in done.stderr.splitlines()[1]
+    assert {(path.rsplit("/")[-1], token) for path, token in requests} == {
+        ("model.safetensors", None)
+    }
 
 
 def test_a_sheet_draws_the_query_and_its_results(kinhash, photos, tmp_path):

@@ -67,6 +67,18 @@ def test_evaluate_compares_methods(kinhash):
     assert [line.split()[0] for line in table] == ["method", "lsh", "mfkh", "skhl", "ksh", "sdh"]
 
 
+def test_encode_matches_columns_by_name(kinhash):
+    for name, header, order in [
+        ("a", "u,v,w", [0, 1, 2]),
+        ("b", "W,U,V", [2, 0, 1]),
+        ("c", "u,v,z", [0, 1, 2]),
+    ]:
+        np.savetxt(f"{name}.csv", VIEWS[0][:, order], delimiter=",", header=header)
+    kinhash("fit", "a.csv", "--method", "lsh", "-o", "m")
+    assert kinhash("encode", "m", "b.csv").out == kinhash("encode", "m", "a.csv").out != ""
+    assert "columns differ from those of the fit: w, z" in kinhash("encode", "m", "c.csv").err
+
+
 def test_evaluate_finds_nothing_in_labels_that_mean_nothing(kinhash):
     np.savez("noise.npz", X=np.random.default_rng(0).normal(size=(300, 20)), y=Y)
     (row,) = kinhash(

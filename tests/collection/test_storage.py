@@ -97,3 +97,15 @@ def test_a_catalogue_cannot_point_outside(collection):
     edit_catalogue(collection, "UPDATE segments SET ids = '../' || ids")
     with pytest.raises(KinhashError, match="unknown file"):
         Collection(collection.folder).search(framing(0))
+
+
+def test_a_long_update_keeps_few_segments_and_content_that_comes_back(collection, monkeypatch):
+    monkeypatch.setattr(updating, "CHECKPOINT_SECONDS", 0)
+    (collection.folder / path_of(0)).rename(collection.folder / "z.jpg")
+    framing(99).save(fill(collection.folder, range(20, 60)) / path_of(0))
+    counts = []
+    collection.update(
+        progress=lambda *_: counts.append(len(list(collection.store.glob("*/ids-*"))))
+    )
+    assert max(counts) <= 6
+    assert len(collection.search(framing(0), 99)) == 61

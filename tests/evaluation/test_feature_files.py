@@ -31,14 +31,14 @@ def test_arrays_in_numpy_and_matlab_files(tmp_path):
     np.save(tmp_path / "a.npy", A)
     np.savez(tmp_path / "b.npz", X=B, y=[7, 8, 7], other=A)
     for names in (["cells.mat"], ["named.npz"], ["a.npy", "b.npz"]):
-        views, labels = load_features(*(tmp_path / name for name in names))
+        views, labels, _ = load_features(*(tmp_path / name for name in names))
         assert [view.tolist() for view in views] == [A.tolist(), B.tolist()]
         assert labels.tolist() == load_labels(tmp_path / names[-1], 3).tolist() == [7, 8, 7]
 
 
 @pytest.mark.parametrize(("name", "shape"), [("Handwritten", (6, 2000)), ("MSRC-v5", (5, 210))])
 def test_real_multi_view_files(name, shape):
-    views, labels = load_features(sample_data("multiview") / f"{name}.mat")
+    views, labels, _ = load_features(sample_data("multiview") / f"{name}.mat")
     assert (len(views), *labels.shape) == shape
 
 
@@ -61,7 +61,7 @@ def test_tables_as_people_save_them(table, text):
 
 
 def test_a_label_column(table):
-    views, labels = load_features(table("a, b, Label \n1.5,-2,cat\n3,4.25,\n5,6,big dog\n"))
+    views, labels, _ = load_features(table("a, b, Label \n1.5,-2,cat\n3,4.25,\n5,6,big dog\n"))
     assert (views[0].tolist(), labels.tolist()) == (A.tolist(), ["cat", "-1", "big dog"])
 
 
@@ -97,12 +97,21 @@ def test_label_files(table, text):
         load_labels(table(text), 9)
 
 
+def test_labels_are_read_as_they_were_meant(table):
+    text = "Cat\ncat\nA\na\n3.000e+00\n3\n-1.000e+00\n"
+    assert load_labels(table(text), 7).tolist() == ["cat", "cat", "A", "a", "3", "3", "-1"]
+
+
 def test_tag_files(table):
     assert load_labels(table("sky,sea\n1,0\n0,0\n1,1\n"), 3).tolist() == [[1, 0], [0, 0], [1, 1]]
 
 
 def test_pair_files(table):
-    for text in ("0,1,yes\n2,0,no\n", "Similar;A;B\nTRUE;0;1\n0;2,0;0\n"):
+    for text in (
+        "0,1,yes\n2,0,no\n",
+        "0.0e+00 1.0e+00 1\n2.0e+00 0 0\n",
+        "Similar;A;B\nTRUE;0;1\n0;2,0;0\n",
+    ):
         assert [pairs.tolist() for pairs in load_pairs(table(text), 3)] == [[[0, 1]], [[2, 0]]]
     for text, message in [
         ("a,b,similar\n0,3,1", "line 2: '3' is not a row"),

@@ -1,6 +1,7 @@
 """The `kinhash` command: a thin front over the library, which it imports only once it is needed."""
 
 import logging
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -43,7 +44,7 @@ def main() -> None:
     """Exit with 0 when done, 1 on failure and 2 on wrong usage, and give the cause in one line."""
     logging.getLogger("kinhash").addHandler(_Messages())
     logging.getLogger("kinhash").setLevel(logging.INFO)
-    logging.getLogger("huggingface_hub").disabled = True
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # it would log every retry
     warnings.filterwarnings("ignore", module="PIL")  # odd metadata, in pictures that decode well
     try:
         sys.exit(app(standalone_mode=False, prog_name="kinhash"))
@@ -53,6 +54,8 @@ def main() -> None:
         cause, status = str(error), 1
     except ValueError as error:  # how the library refuses an argument
         cause, status = str(error), 2
+    except MemoryError as error:
+        cause, status = f"Out of memory. {error}", 1
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         cause, status = f"{where}{error.strerror or error}.", 1

@@ -47,7 +47,7 @@ def fit(
     _check_out(out, [*files, labels, pairs])
     given = dict(map(_setting, settings or []))
     hasher = make_hasher(method, **{"n_bits": bits, "random_state": seed} | given)
-    views, y = _labelled_features(files, labels)
+    views, y, hasher.columns_ = _labelled_features(files, labels)
     similar, dissimilar = load_pairs(pairs, len(views[0])) if pairs else (None, None)
     if (labels or pairs) and not hasher.uses_supervision:
         say(f"{method} uses no labels or pairs.")
@@ -81,7 +81,8 @@ def encode(
         if out.suffix != ".npy":
             raise ValueError(f"--out must end in .npy, and {out} does not.")
         _check_out(out, [model, *files])
-    codes = load(model).transform(load_features(*files).views)
+    hasher = load(model)
+    codes = hasher.transform(load_features(*files).ordered_as(getattr(hasher, "columns_", [])))
     if not out:
         print(codes.tobytes().hex("\n", codes.shape[1]))
         return
@@ -116,7 +117,7 @@ def evaluate(
 
     if not all(length.strip().isdecimal() for length in bits.split(",")):
         raise ValueError(f"--bits must be whole numbers with commas between, not {bits!r}.")
-    views, y = _labelled_features(files, labels)
+    views, y, _ = _labelled_features(files, labels)
     if y is None:
         raise DataError(f"{files[0]} holds no labels to judge by. Give them with --labels FILE.")
     names = [name.strip() for name in methods.split(",")] if methods else None

@@ -30,8 +30,10 @@ class Collection:
     def __init__(
         self, folder: StrPath, *, store: StrPath | None = None, model_dir: StrPath | None = None
     ) -> None:
-        self.folder = Path(folder).resolve()
-        self.store = self.folder / STORE_NAME if store is None else Path(store).resolve()
+        self.folder = Path(folder).expanduser().resolve()
+        self.store = (
+            self.folder / STORE_NAME if store is None else Path(store).expanduser().resolve()
+        )
         self._model_dir = None if model_dir is None else os.path.abspath(model_dir)
         self._snapshot: Snapshot | None = None
 
@@ -47,7 +49,7 @@ class Collection:
     @classmethod
     def from_store(cls, store: StrPath, *, model_dir: StrPath | None = None) -> Self:
         """The collection kept in `store`, on the folder that it was last updated from."""
-        beside = cls(Path(store).resolve().parent, store=store)
+        beside = cls(Path(store).expanduser().resolve().parent, store=store)
         with beside._reading() as (_, settings):
             return cls(settings.folder or beside.folder, store=store, model_dir=model_dir)
 

@@ -27,7 +27,7 @@ def settle(
     method = (method or (stored.method if stored else DEFAULT_METHOD)).lower()
     hasher = make_hasher(method)
     if hasher.needs_supervision:
-        raise ValueError(f"The method {method} needs labels or pairs, and a folder has neither.")
+        raise ValueError(f"The method {method} needs labels or pairs, and this folder has none.")
     asked_bits = stored.asked_bits if bits is None and stored else bits
     most = hasher.most_bits(sum(one.n_features for one in descriptors))
     if asked_bits is not None and not (isinstance(asked_bits, int) and 1 <= asked_bits <= most):

@@ -143,6 +143,7 @@ class Update:
                     done == len(paths) or time.monotonic() - saved_at > CHECKPOINT_SECONDS
                 ):
                     self.writer.add(files, new_views)
+                    self.writer.compact(keep_absent=True)  # each segment holds files open
                     files, new_views, saved_at = {}, {}, time.monotonic()
                 self.progress("Reading", done, len(paths))
 

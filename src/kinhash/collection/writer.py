@@ -125,13 +125,15 @@ class Writer:
             if not segments:
                 catalogue.drop_absent_items(0)
 
-    def compact(self) -> None:
-        """Merge the newest segments, leaving absent items out.
+    def compact(self, *, keep_absent: bool = False) -> None:
+        """Merge the newest segments, leaving absent items out unless they may yet come back.
 
         Each segment stays larger than all later ones together. So there are at most log₂ n, and
         adding a few pictures rewrites only a few rows.
         """
         rows = self.rows()
+        if keep_absent:
+            rows.parts = [part._replace(present=np.ones_like(part.present)) for part in rows.parts]
         counts = [int(part.present.sum()) for part in rows.parts]
         for start, part in enumerate(rows.parts):
             if counts[start] <= sum(counts[start + 1 :]) or part.present.mean() < 1 - _MOST_ABSENT:
@@ -146,7 +148,8 @@ class Writer:
             names.append(self.blobs.write_rows(kind, runs, (total, *like.shape[1:]), like.dtype))
         with self.commit() as catalogue:
             catalogue.replace_segments(first, [Segment(first, *names)] if total else [])
-            catalogue.drop_absent_items(first)
+            if not keep_absent:
+                catalogue.drop_absent_items(first)
 
     def _model(self, first_views: Stored) -> "Model":
         """Until the first update ends, random hyperplanes stand in: they cost nothing to fit."""

@@ -50,8 +50,8 @@ class Dinov2(Network):
         self.model_dir = model_dir
 
     def _load(self) -> tuple[Any, str]:
-        if self.size < _PATCH or self.size % _PATCH:
-            raise ValueError(f"size must be a multiple of {_PATCH}, not {self.size}.")
+        if self.size not in range(_PATCH, 518 + 1, _PATCH):  # it was trained up to 518
+            raise ValueError(f"size must be a multiple of {_PATCH} up to 518, not {self.size}.")
         if not 0 <= self.corner <= self.size // _PATCH // 2:
             raise ValueError(f"corner must be from 0 to half of size / 14, not {self.corner}.")
         folder = self.model_dir or os.environ.get("KINHASH_MODEL_DIR")

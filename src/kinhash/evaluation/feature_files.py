@@ -20,15 +20,29 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 class FeatureSet(NamedTuple):
     views: list[NDArray[Any]]
     labels: NDArray[Any] | None
+    columns: list[list[str]]  # for each view, the names in a table's header, or none
+
+    def ordered_as(self, columns: list[list[str]]) -> list[NDArray[Any]]:
+        """The views, with named columns in the order that a model was fitted on."""
+        views = list(self.views)
+        for place, (own, wanted) in enumerate(zip(self.columns, columns, strict=False)):
+            if own and wanted and own != wanted:
+                if sorted(own) != sorted(set(wanted)):
+                    odd = ", ".join(sorted(set(own) ^ set(wanted))[:5]) or "repeated names"
+                    raise DataError(f"The columns differ from those of the fit: {odd}.")
+                position = {name: column for column, name in enumerate(own)}
+                views[place] = views[place][:, [position[name] for name in wanted]]
+        return views
 
 
 def load_features(*paths: StrPath) -> FeatureSet:
     """Read the views in each file, in order, with the first labels that any of them holds."""
     views: list[NDArray[Any]] = []
-    labels = None
+    labels, columns = None, []
     for path in map(Path, paths):
+        names: list[str] = []
         if path.suffix.lower() in _TABLE_SUFFIXES:
-            matrix, own_labels = read_features(path)
+            matrix, own_labels, names = read_features(path)
             found = [matrix]
         else:
             found, own_labels = _split(path, _arrays(path))
@@ -39,7 +53,8 @@ def load_features(*paths: StrPath) -> FeatureSet:
                     f"{path} has a view of {len(view):,} rows, after one of {len(views[0]):,}."
                 )
             views.append(view)
-    return FeatureSet(views, labels)
+            columns.append(names)
+    return FeatureSet(views, labels, columns)
 
 
 def load_labels(path: StrPath, n_rows: int) -> NDArray[Any]:

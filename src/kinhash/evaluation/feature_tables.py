@@ -1,6 +1,7 @@
 """Features, labels and pairs from text tables."""
 
 import re
+import unicodedata
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,11 @@ _YES, _NO = ("1", "yes", "y", "true"), ("0", "no", "n", "false", "-1")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
-def read_features(path: Path) -> tuple[NDArray[np.float64], NDArray[Any] | None]:
-    """Every column is a feature, but for a label or id that the header names."""
+def read_features(path: Path) -> tuple[NDArray[np.float64], NDArray[Any] | None, list[str]]:
+    """Every column is a feature, but for a label or id that the header names.
+
+    Returns the features, any labels, and the features' names if there is a header.
+    """
     with open_table(path) as table:
         names = _header(table)
         width = len(names)
@@ -56,7 +60,11 @@ def read_features(path: Path) -> tuple[NDArray[np.float64], NDArray[Any] | None]
             )
     if not rows:
         raise DataError(f"{path} holds no rows of numbers.")
-    return np.vstack(rows), _classes(labels) if labels else None
+    return (
+        np.vstack(rows),
+        _classes(labels) if labels else None,
+        [names[i] for i in columns if names],
+    )
 
 
 def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
@@ -90,6 +98,8 @@ def read_pairs(path: Path, n_rows: int) -> tuple[Pairs, Pairs]:
                 if not (end.isdecimal() and int(end) < n_rows):
                     raise table.error(line, f"{end!r} is not a row number from 0 to {n_rows - 1}")
             pairs[answer in _YES].append(list(map(int, ends)))
+    if not any(pairs.values()):
+        raise DataError(f"{path} holds no pairs.")
     similar, dissimilar = (np.array(pairs[kind], np.int64).reshape(-1, 2) for kind in (True, False))
     return similar, dissimilar
 
@@ -127,10 +137,14 @@ def _number(table: Table, line: int, column: int, cell: str) -> float:
 
 
 def _plain(cell: str) -> str:
-    """Spreadsheets may write the whole number 3 as 3.0 or 3,00."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", cell)
+    """A spreadsheet may write the whole number 3 as 3,00, and np.savetxt as 3.000e+00."""
+    if re.fullmatch(r"-?\d+([.,]0{1,2}|(\.\d+)?[eE]\+\d\d)", cell):
+        number = float(cell.replace(",", "."))
+        return str(int(number)) if number.is_integer() else cell
+    return cell
 
 
 def _classes(cells: list[str]) -> NDArray[Any]:
-    """An empty cell is unlabelled."""
-    return np.array([_plain(cell) or "-1" for cell in cells])
+    """An empty cell is unlabelled. Case is ignored, except where the classes are single letters."""
+    names = (_plain(unicodedata.normalize("NFKC", cell)) or "-1" for cell in cells)
+    return np.array([name.casefold() if len(name) > 1 else name for name in names])

@@ -1,4 +1,4 @@
-"""Semi-supervised hashing via kernel hyperplane learning."""
+"""Semi-supervised hashing via kernel hyperplane learning (Kan, Xu, Shan & Chen)."""
 
 from collections.abc import Sequence
 
@@ -160,9 +160,9 @@ def _hold_out(
 ) -> tuple[list[NDArray[np.bool_]], list[NDArray[np.bool_]]]:
     """Mark, of each kind, the pairs to fit on and pairs that share no row with those."""
     is_held, is_seen = rng.rand(n_rows) < _HELD_SHARE, np.zeros(n_rows, bool)
-    kept = [~is_held[pairs].any(axis=1) for pairs in (similar, dissimilar)]
+    kept = [~(is_held[a] | is_held[b]) for a, b in (similar.T, dissimilar.T)]
     is_seen[similar[kept[0]]] = is_seen[dissimilar[kept[1]]] = True
-    return kept, [~is_seen[pairs].any(axis=1) for pairs in (similar, dissimilar)]
+    return kept, [~(is_seen[a] | is_seen[b]) for a, b in (similar.T, dissimilar.T)]
 
 
 def _best_bound(scatter: Scatter, A: Doubles, K: Matrix, judge: Judge) -> float:
