@@ -114,7 +114,10 @@ def skhl(views, similar, dissimilar, n_bits, n_anchors=3000, max_iter=10, seed=0
 def mfkh(views, y, n_bits, n_landmarks=300, seed=0):
     """Return the training projections, the view weights and the objective."""
     rng = np.random.RandomState(seed)
-    parts = [scale(view) / np.sqrt(view.shape[1] * len(views)) for view in views]
+    parts = [
+        scale(view.astype(float)).astype(view.dtype) / np.sqrt(view.shape[1] * len(views))
+        for view in views
+    ]
     kmeans = KMeans(n_landmarks, init="random", n_init=1, max_iter=10, random_state=rng)
     clusters = kmeans.fit_predict(np.hstack(parts))
     landmarks = [

@@ -1,11 +1,16 @@
 """The linear algebra and optimisation that several methods share."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy import linalg
+
+from kinhash._threads import single_threaded_blas
+
+_SIZE_WORTH_THREADS = 1000
 
 Floats = NDArray[np.floating]
 Doubles = NDArray[np.float64]
@@ -22,7 +27,11 @@ def gram(A: Floats, B: Floats | None = None) -> Doubles:
 
 def top_eigenpairs(A: Floats, count: int, metric: Floats | None = None) -> tuple[Doubles, Doubles]:
     """Solve Aw = λ·metric·w for the largest λ, in falling order, with wᵀ·metric·w = 1."""
-    values, vectors = linalg.eigh(A, metric, subset_by_index=(max(len(A) - count, 0), len(A) - 1))
+    # NumPy and SciPy each bring a BLAS, and their idle threads fight for the cores.
+    with single_threaded_blas() if len(A) < _SIZE_WORTH_THREADS else nullcontext():
+        values, vectors = linalg.eigh(
+            A, metric, subset_by_index=(max(len(A) - count, 0), len(A) - 1)
+        )
     # LAPACK's signs are arbitrary; fixing them keeps codes the same from machine to machine.
     largest = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]
     return values[::-1], (vectors * np.sign(largest))[:, ::-1]

@@ -8,6 +8,7 @@ from numpy.random import RandomState
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from kinhash._threads import single_threaded_blas
 from kinhash.hashers.affinity import similarities, training_rows
 from kinhash.hashers.base import Seed
 from kinhash.hashers.graphs import laplacian
@@ -171,7 +172,9 @@ class MFKH(KernelHasher):
         places = [view if view.ndim == 2 else K for view, K in zip(views, kernels, strict=True)]
         graph = similarities(places, supervision, rows, self.n_neighbors, rng)
 
-        path = _Problem(kernels, penalties, graph, self.n_bits).learn_weights(self.max_iter)
+        problem = _Problem(kernels, penalties, graph, self.n_bits)
+        with single_threaded_blas():  # every matrix is small from here on
+            path = problem.learn_weights(self.max_iter)
         self.objective_curve_ = np.array([solution.objective for solution in path])
         self.n_iter_ = len(path)
         self.view_weights_ = path[-1].weights
