@@ -74,6 +74,7 @@ def test_a_label_column(table):
         ("a,b\n1,nan\n", "line 2: a feature is NaN"),
         ("a;b\n1,234;2\n3;4\n", "decimals or thousands"),
         ("id,a\nx,1\nTotal,1\n", "line 3: a row of totals"),
+        ("x,y,z\n1,2,3\n4,5.5,6\n", "line 3: column y holds 5.5.*rename it"),
         ("", "no rows"),
         ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],

@@ -106,6 +106,12 @@ def test_bad_arguments_are_named(hasher):
             hasher.set_params(n_bits=n_bits).fit(VIEWS, Y)
 
 
+@pytest.mark.parametrize(("method", "name"), [("mfkh", "alpha"), ("skhl", "ridge"), ("sdh", "nu")])
+def test_none_is_refused_where_the_method_cannot_choose(method, name):
+    with pytest.raises(ValueError, match=f"{name} must be a positive number"):
+        make_hasher(method, **{name: None}).fit(VIEWS, Y)
+
+
 def test_other_views_than_it_was_fitted_on_are_refused(fitted):
     with pytest.raises(ValueError, match=r"8 \+ 12 features.*12 \+ 8"):
         fitted.transform(VIEWS[::-1])

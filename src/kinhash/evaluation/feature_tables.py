@@ -44,7 +44,13 @@ def read_features(path: Path) -> tuple[NDArray[np.float64], NDArray[Any] | None,
                 )
             if column_name(cells[0]) in ("total", "totals", "sum"):
                 raise table.error(line, "a row of totals is not an item; remove it")
-            labels += [[*cells, *[""] * width][i] for i in label_columns]
+            for i in label_columns:
+                labels.append(label := _cell(cells, i))
+                if names[i] == "y" and not (table.number(label) or 0.0).is_integer():
+                    raise table.error(
+                        line,
+                        f"column y holds {label}, which is no class; rename it if it is a feature",
+                    )
             try:
                 rows.append(np.array([cells[i] for i in columns], np.float64))
             except ValueError:
@@ -74,7 +80,7 @@ def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
     for start, cells in enumerate(rows[:10]):
         names = list(map(column_name, cells))
         if named := [i for i, name in enumerate(names) if name in LABEL_NAMES]:
-            return _classes([[*cells, *[""] * len(names)][named[0]] for cells in rows[start + 1 :]])
+            return _classes([_cell(cells, named[0]) for cells in rows[start + 1 :]])
     if all(len(cells) == 1 for cells in rows):
         labels = [cell for (cell,) in rows]
         has_header = len(labels) == n_rows + 1 and labels.count(labels[0]) == 1
@@ -89,9 +95,7 @@ def read_pairs(path: Path, n_rows: int) -> tuple[Pairs, Pairs]:
         if missing := {"a", "b", "similar"} - set(names):
             raise DataError(f"{path} needs the columns a, b and similar; it lacks {min(missing)}.")
         for line, cells in table.rows:
-            *ends, answer = (
-                [*cells, *[""] * len(names)][names.index(n)] for n in ("a", "b", "similar")
-            )
+            *ends, answer = (_cell(cells, names.index(n)) for n in ("a", "b", "similar"))
             if (answer := _plain(answer).casefold()) not in _YES + _NO:
                 raise table.error(line, f"similar must be yes or no, 1 or 0, not {answer!r}")
             for end in (ends := list(map(_plain, ends))):
@@ -124,6 +128,11 @@ def _header(table: Table) -> list[str]:
             )
     table.rows = chain(top[is_header:], table.rows)
     return names if is_header else []
+
+
+def _cell(cells: list[str], column: int) -> str:
+    """A row ends at its last filled cell."""
+    return cells[column] if column < len(cells) else ""
 
 
 def _number(table: Table, line: int, column: int, cell: str) -> float:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -101,15 +102,20 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
         return as_views(X)
 
     def _check_counts(self, *names: str, least: int = 1) -> None:
-        for name in names:
-            check_scalar(getattr(self, name), name, Integral, min_val=least)
+        for name, value in self._given(names):
+            check_scalar(value, name, Integral, min_val=least)
 
     def _check_positive(self, *names: str) -> None:
-        """These may also be None, which leaves them to the method."""
-        for name in names:
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Real) and 0 < float(value) < np.inf):
+        for name, value in self._given(names):
+            if not (isinstance(value, Real) and 0 < float(value) < np.inf):
                 raise ValueError(f"{name} must be a positive number, not {value!r}.")
+
+    def _given(self, names: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+        """Pass over what is left to the method: None, where None is the default."""
+        parameters = signature(type(self)).parameters
+        for name in names:
+            if (value := getattr(self, name)) is not None or parameters[name].default is not None:
+                yield name, value
 
     def _lacking(self, what: str) -> ValueError:
         return ValueError(

@@ -153,7 +153,7 @@ class MFKH(KernelHasher):
         return self.n_landmarks or _LANDMARKS
 
     def _fit_kernels(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
-        self._check_counts("n_neighbors", *([] if self.n_landmarks is None else ["n_landmarks"]))
+        self._check_counts("n_landmarks", "n_neighbors")
         self._check_counts("max_iter", least=0)
         self._check_positive("alpha")
         self._check_bits(0, "which is n_landmarks")
