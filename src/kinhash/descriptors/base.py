@@ -44,7 +44,7 @@ class Descriptor(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignor
     def transform(self, X: Iterable[ImageSource]) -> Features:
         """Describe a uint8 array (n, h, w, 3), PIL images or paths, on all cores."""
         sources = iter(checked_images(X))
-        tasks = iter(lambda: [_loaded(one) for one in islice(sources, self.images_a_task)], [])
+        tasks = iter(lambda: [loaded(one) for one in islice(sources, self.images_a_task)], [])
         rows = parallel_map(lambda task: self.describe([read_picture(one) for one in task]), tasks)
         with single_threaded_blas():
             return np.vstack([np.empty((0, self.n_features), np.float32), *rows])
@@ -61,7 +61,7 @@ def checked_images(images: Iterable[ImageSource]) -> Iterable[ImageSource]:
     return images
 
 
-def _loaded(source: ImageSource) -> ImageSource:
+def loaded(source: ImageSource) -> ImageSource:
     """A PIL image reads its file lazily, which two threads must not do at once."""
     if isinstance(source, Image.Image):
         source.load()

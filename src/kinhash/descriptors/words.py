@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kinhash._threads import parallel_map
-from kinhash.descriptors.base import Descriptor, Features, checked_images
+from kinhash.descriptors.base import Descriptor, Features, checked_images, loaded
 from kinhash.media import ImageSource, Picture, read_picture
 
 _MOST_IMAGES, _MOST_AN_IMAGE = 2000, 50
@@ -40,7 +40,10 @@ class BagOfWords(Descriptor):
         step = -(-len(X) // _MOST_IMAGES) if isinstance(X, Sized) else 1
         images = islice(islice(checked_images(X), 0, None, max(step, 1)), _MOST_IMAGES)
         rng, sample = np.random.default_rng(self.random_state), [np.zeros((1, 128), np.float32)]
-        for local in parallel_map(self.local_descriptors, map(read_picture, images)):
+        found = parallel_map(
+            lambda one: self.local_descriptors(read_picture(one)), map(loaded, images)
+        )
+        for local in found:
             sample.append(local[rng.permutation(len(local))[:_MOST_AN_IMAGE]])
         self.vocabulary_ = np.vstack(sample)
         if len(self.vocabulary_) > self.n_words:

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from kinhash._files import StrPath
 from kinhash.errors import DataError
-from kinhash.evaluation.feature_tables import LABEL_NAMES, read_features, read_labels, read_pairs
-from kinhash.hashers.supervision import Pairs
+from kinhash.evaluation.feature_tables import LABEL_NAMES, read_features, read_labels
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 
@@ -70,11 +69,6 @@ def load_labels(path: StrPath, n_rows: int) -> NDArray[Any]:
     if len(labels) != n_rows:
         raise DataError(f"{path} holds {len(labels):,} labels, but there are {n_rows:,} items.")
     return labels
-
-
-def load_pairs(path: StrPath, n_rows: int) -> tuple[Pairs, Pairs]:
-    """Read a table `a,b,similar` of row numbers from 0; return the similar and dissimilar pairs."""
-    return read_pairs(Path(path), n_rows)
 
 
 def _arrays(path: Path) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._files import StrPath
 from kinhash.errors import DataError
 from kinhash.evaluation.tables import Table, column_name, open_table
 from kinhash.hashers.supervision import Pairs
@@ -88,9 +89,10 @@ def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
     return read_features(path)[0]
 
 
-def read_pairs(path: Path, n_rows: int) -> tuple[Pairs, Pairs]:
+def load_pairs(path: StrPath, n_rows: int) -> tuple[Pairs, Pairs]:
+    """Read a table `a,b,similar` of row numbers from 0; return the similar and dissimilar pairs."""
     pairs: dict[bool, list[list[int]]] = {True: [], False: []}
-    with open_table(path) as table:
+    with open_table(Path(path)) as table:
         names = _header(table) or ["a", "b", "similar"]
         if missing := {"a", "b", "similar"} - set(names):
             raise DataError(f"{path} needs the columns a, b and similar; it lacks {min(missing)}.")

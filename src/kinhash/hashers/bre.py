@@ -101,19 +101,14 @@ class BRE(LinearHasher):
 
 def _targets(X: Matrix, supervision: Supervision, rng: RandomState) -> tuple[Pairs, Doubles]:
     similar, dissimilar = supervision.pairs(_PAIRS_FROM_LABELS, rng)
+    pairs = np.vstack([similar, dissimilar])
+    targets = np.repeat([0.0, 1.0], [len(similar), len(dissimilar)])
     if len(similar) and len(dissimilar):
-        pairs = np.vstack([similar, dissimilar])
-        targets = np.repeat([0.0, 1.0], [len(similar), len(dissimilar)])
-    else:  # one kind of pair alone is met by constant or random bits, so distances join in
-        rows = sample_rows(len(X), _ROWS_UNSUPERVISED, rng)
-        drawn = np.column_stack(
-            [
-                np.arange(len(rows)).repeat(_PARTNERS),
-                rng.randint(len(rows), size=len(rows) * _PARTNERS),
-            ]
-        )
-        cosines = unit_rows(X[rows]) @ unit_rows(X[rows]).T
-        pairs = np.vstack([rows[drawn], similar, dissimilar])
-        told = np.repeat([0.0, 1.0], [len(similar), len(dissimilar)])
-        targets = np.hstack([(1 - cosines[tuple(drawn.T)]) / 2, told])
-    return pairs, targets
+        return pairs, targets
+    # One kind of pair alone is met by constant or random bits, so distances join in.
+    rows = sample_rows(len(X), _ROWS_UNSUPERVISED, rng)
+    first = np.arange(len(rows)).repeat(_PARTNERS)
+    second, points = rng.randint(len(rows), size=len(first)), unit_rows(X[rows])
+    distances = (1 - (points @ points.T)[first, second]) / 2
+    drawn = np.column_stack([rows[first], rows[second]])
+    return np.vstack([drawn, pairs]), np.hstack([distances, targets])
