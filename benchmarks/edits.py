@@ -1,0 +1,265 @@
+"""Two families of edits that make copies of a picture, and pictures that only look alike.
+
+An edit takes a PIL image and a generator, and returns the copy's file suffix and bytes. The
+thresholds of `kinhash.copies` were chosen with `TUNING`; `HELD_OUT` was fixed before them.
+"""
+
+import io
+from string import ascii_lowercase
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+from scipy import ndimage
+from skimage import exposure, transform
+
+
+def edit(*steps, suffix="jpg", quality=(85, 92)):
+    def apply(image, rng):
+        for step in steps:
+            image = step(image, rng)
+        file = io.BytesIO()
+        kind = Image.registered_extensions()[f".{suffix}"]
+        image.save(file, kind, quality=int(rng.integers(*quality, endpoint=True)))
+        return suffix, file.getvalue()
+
+    return apply
+
+
+def either_sign(rng, low, high):
+    return rng.choice([-1, 1]) * rng.uniform(low, high)
+
+
+def resize(low, high, resample=Image.Resampling.LANCZOS):
+    return lambda image, rng: ImageOps.scale(image, rng.uniform(low, high), resample)
+
+
+def cut(image, left, top, right, bottom):
+    width, height = image.size
+    return image.crop((left * width, top * height, (1 - right) * width, (1 - bottom) * height))
+
+
+def crop(image, rng):
+    return cut(image, *rng.uniform(0, 0.1, 4))
+
+
+def brighten(image, rng):
+    return ImageEnhance.Brightness(image).enhance(1 + either_sign(rng, 0.1, 0.3))
+
+
+def contrast(image, rng):
+    return ImageEnhance.Contrast(image).enhance(1 + either_sign(rng, 0.1, 0.3))
+
+
+def overlay(image, draw_on):
+    layer = Image.new("RGBA", image.size)
+    draw_on(ImageDraw.Draw(layer), *image.size)
+    return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
+
+
+def word(rng, length):
+    return "".join(rng.choice(list(ascii_lowercase), length))
+
+
+def watermark(image, rng):
+    def draw_on(draw, width, height):
+        font = ImageFont.load_default(width * rng.uniform(0.05, 0.11))
+        place = (width * rng.uniform(0.3, 0.7), height * rng.uniform(0.1, 0.9))
+        ink = (255, 255, 255, int(rng.integers(100, 256)))
+        draw.text(place, f"© {word(rng, 8)}", ink, font, anchor="mm")
+
+    return overlay(image, draw_on)
+
+
+def banner(image, rng):
+    def draw_on(draw, width, height):
+        draw.rectangle((0, 0.9 * height, width, height), (0, 0, 0, int(rng.integers(120, 256))))
+        font = ImageFont.load_default(0.06 * height)
+        draw.text((0.03 * width, 0.95 * height), f"{word(rng, 12)}.com", "white", font, "lm")
+
+    return overlay(image, draw_on)
+
+
+def quarter_turn(image, rng):
+    return image.rotate(90 * int(rng.integers(1, 4)), expand=True)
+
+
+def tilt(image, rng):
+    return image.rotate(either_sign(rng, 1, 5), Image.Resampling.BICUBIC, rng.random() < 0.5)
+
+
+def mirror(image, _):
+    return ImageOps.mirror(image)
+
+
+TUNING = {
+    "resized": edit(resize(0.4, 0.9)),
+    "recompressed": edit(quality=(25, 60)),
+    "cropped": edit(crop),
+    "brightened": edit(brighten),
+    "contrast": edit(contrast),
+    "watermarked": edit(watermark),
+    "banner": edit(banner),
+    "quarter turn": edit(quarter_turn),
+    "tilted": edit(tilt),
+    "mirrored": edit(mirror),
+    "cropped, resized, recompressed": edit(crop, resize(0.5, 0.9), quality=(50, 75)),
+    "brightened, watermarked, resized": edit(brighten, watermark, resize(0.6, 1.3)),
+}
+
+
+def on_floats(function):
+    def step(image, rng):
+        values = function(np.asarray(image, np.float32) / 255, rng)
+        return Image.fromarray(np.rint(255 * values.clip(0, 1)).astype(np.uint8))
+
+    return step
+
+
+@on_floats
+def rescale(values, rng):
+    return transform.rescale(values, rng.uniform(0.3, 0.7), order=1, channel_axis=2)
+
+
+@on_floats
+def gamma(values, rng):
+    return exposure.adjust_gamma(values, np.exp(either_sign(rng, 0.15, 0.45)))
+
+
+@on_floats
+def lift(values, rng):
+    return values + rng.uniform(0.05, 0.16)
+
+
+@on_floats
+def straighten(values, rng):
+    """Tilt, and trim the empty corners away, as photo editors do."""
+    turned = ndimage.rotate(values, either_sign(rng, 1, 4), reshape=False, order=1)
+    rows, columns = (round(0.05 * side) for side in turned.shape[:2])
+    return turned[rows:-rows, columns:-columns]
+
+
+@on_floats
+def tilt_on_white(values, rng):
+    return transform.rotate(values, either_sign(rng, 2, 6), cval=1)
+
+
+@on_floats
+def transpose(values, rng):
+    return np.rot90(values[::-1], rng.integers(4))
+
+
+def crop_one_side(image, rng):
+    return cut(image, *rng.permutation([rng.uniform(0.05, 0.16), 0, 0, 0]))
+
+
+def crop_evenly(image, rng):
+    return cut(image, *[rng.uniform(0.02, 0.11)] * 4)
+
+
+def sharpen(image, _):
+    return image.filter(ImageFilter.UnsharpMask(1.5, 80))
+
+
+def logo(image, rng):
+    def draw_on(draw, width, height):
+        radius = min(width, height) * rng.uniform(0.06, 0.1)
+        centre = (width * rng.choice([0.12, 0.88]), height * rng.choice([0.12, 0.88]))
+        draw.circle(centre, radius, (*map(int, rng.integers(256, size=3)), 220))
+        draw.text(centre, word(rng, 2).upper(), "white", ImageFont.load_default(radius), "mm")
+
+    return overlay(image, draw_on)
+
+
+def outlined_date(image, rng):
+    def draw_on(draw, width, height):
+        font = ImageFont.load_default(0.07 * height)
+        date = f"20{rng.integers(10, 25)}-0{rng.integers(1, 10)}-{rng.integers(10, 29)}"
+        place = (0.96 * width, 0.95 * height)
+        draw.text(place, date, "orange", font, "rs", stroke_width=1, stroke_fill="black")
+
+    return overlay(image, draw_on)
+
+
+def repeated_mark(image, rng):
+    def draw_on(draw, width, height):
+        font, name = ImageFont.load_default(0.06 * width), word(rng, 6).upper()
+        for x, y in [(0.25, 0.2), (0.75, 0.35), (0.25, 0.65), (0.75, 0.8)]:
+            draw.text((x * width, y * height), name, (235, 235, 235, 90), font, "mm")
+
+    return overlay(image, draw_on)
+
+
+HELD_OUT = {
+    "shrunk, WebP": edit(rescale, suffix="webp", quality=(60, 85)),
+    "enlarged, PNG": edit(resize(1.2, 2.2, Image.Resampling.BILINEAR), suffix="png"),
+    "low-quality WebP": edit(suffix="webp", quality=(20, 50)),
+    "low-quality JPEG": edit(quality=(15, 30)),
+    "cropped on one side": edit(crop_one_side),
+    "cropped evenly, enlarged": edit(crop_evenly, resize(1.05, 1.25, Image.Resampling.BICUBIC)),
+    "gamma": edit(gamma),
+    "lifted, sharpened": edit(lift, sharpen),
+    "logo": edit(logo),
+    "outlined date": edit(outlined_date),
+    "repeated mark": edit(repeated_mark),
+    "straightened": edit(straighten),
+    "tilted on white": edit(tilt_on_white),
+    "flipped, turned, shrunk": edit(transpose, rescale),
+    "mirrored, cropped, gamma": edit(mirror, crop_one_side, gamma, quality=(60, 80)),
+    "turned, dated, WebP": edit(quarter_turn, outlined_date, suffix="webp", quality=(60, 85)),
+}
+
+
+def text_page(rng):
+    """Full lines of random words, always in the same places."""
+    page = Image.new("RGB", (850, 1100), "white")
+    draw, font = ImageDraw.Draw(page), ImageFont.load_default(16)
+    for line in range(38):
+        words = " ".join(word(rng, rng.integers(2, 9)) for _ in range(20))
+        draw.text((80, 90 + 24 * line), words, "black", font)
+    draw.rectangle((770, 0, 850, 1100), "white")
+    return page
+
+
+def screenshot(rng):
+    """One form, in which from none to all four of the fields are filled in."""
+    screen = Image.new("RGB", (1280, 720), (243, 244, 246))
+    draw, font = ImageDraw.Draw(screen), ImageFont.load_default(20)
+    draw.rectangle((0, 0, 1280, 64), (30, 64, 140))
+    draw.rectangle((0, 64, 240, 720), (210, 216, 226))
+    draw.text((24, 20), f"Order {rng.integers(10**5, 10**6)}", "white", font)
+    n_filled = rng.integers(5)
+    for row, label in enumerate(["Name", "Street", "Town", "Note"]):
+        draw.text((300, 140 + 110 * row), label, "black", font)
+        draw.rectangle((420, 126 + 110 * row, 1100, 178 + 110 * row), "white", "grey")
+        if row < n_filled:
+            draw.text((436, 140 + 110 * row), word(rng, 12), "black", font)
+    return screen
+
+
+def near_blank(rng):
+    """One colour, bare or with the same short word."""
+    card = Image.new("RGB", (400, 300), tuple(map(int, rng.integers(40, 256, size=3))))
+    if rng.random() < 0.5:
+        ImageDraw.Draw(card).text((170, 140), "sample", "black", ImageFont.load_default(18))
+    return card
+
+
+def with_subject(scene, subject, rng):
+    """A shot of a burst: the same scene, with the subject somewhere else each time."""
+    side = min(scene.size) // 5
+    mask = Image.new("L", (side, side))
+    ImageDraw.Draw(mask).ellipse((0, 0, side, side), 255)
+    shot = scene.copy()
+    place = tuple(int(rng.integers(length - side)) for length in scene.size)
+    shot.paste(subject.resize((side, side)), place, mask)
+    return shot
+
+
+def with_caption(scene, rng):
+    """One picture as a template, with another caption each time."""
+
+    def draw_on(draw, width, height):
+        font = ImageFont.load_default(0.08 * width)
+        draw.text((width / 2, 0.85 * height), word(rng, 12), "white", font, "mm")
+
+    return overlay(scene, draw_on)
