@@ -1,0 +1,134 @@
+"""Pairs of pictures that may be copies, judged by their fingerprints alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+
+from kinhash._threads import parallel_map
+from kinhash.copies.alignment import Planes, Warps, edge_agreement, refine, resample
+from kinhash.copies.codes import N_BITS, TURNS, WINDOWS, encode
+from kinhash.copies.fingerprints import SIDE, thumbnails
+from kinhash.index import HammingIndex
+
+_BATCH = 256  # pictures a task
+_RADIUS = 16  # bits
+_NEAREST = 6  # looked at for each window
+_CROWDED = 8  # bits: when all the nearest are this near, they may be hiding other copies
+_FURTHER = np.array([8, 12, 17, 24, 34, 48, 68, 96, 136, 192, 255])  # places looked at then
+_MOST_LINKS = 12  # for each picture, which bounds the close checks among look-alikes
+_FEATURELESS = 0.5  # the standard deviation of a thumbnail whose code would be noise
+# The least edge agreement: as the codes lay the pair, after a rough fit, and after a fine one.
+_AS_FOUND, _ROUGHLY, _FINELY = 0.5, 0.7, 0.7
+
+
+class Links(NamedTuple):
+    pairs: NDArray[np.intp]  # (m, 2)
+    warps: Warps  # from the first of each pair to the second
+
+
+def find_links(
+    fingerprints: NDArray[np.uint8], rows: NDArray[np.intp], report: Callable[[int, int], None]
+) -> Links:
+    """Link each of `rows` to those whose thumbnails match a window of its own."""
+    search = _Search(fingerprints, rows)
+    found = [Links(np.empty((0, 2), np.intp), np.empty((0, 3, 3)))]
+    for batch, links in zip(
+        search.batches, parallel_map(search.links, search.batches), strict=True
+    ):
+        found.append(links)
+        report(int(batch[-1]) + 1, len(rows))
+    pairs, warps = map(np.concatenate, zip(*found, strict=True))
+    return Links(rows[pairs], warps)
+
+
+class _Search:
+    """An index of whole pictures, which it numbers by their place in `rows`."""
+
+    def __init__(self, fingerprints: NDArray[np.uint8], rows: NDArray[np.intp]) -> None:
+        self.fingerprints, self.rows = fingerprints, rows
+        self.index = HammingIndex(N_BITS, n_threads=1)  # the batches fill the cores
+        self.rough = np.empty((len(rows), SIDE // 2, SIDE // 2), np.uint8)
+        self.batches = []
+        for start in range(0, len(rows), _BATCH):
+            batch = np.arange(start, min(start + _BATCH, len(rows)))
+            batch = batch[self.thumbnails(batch).std(axis=(1, 2)) > _FEATURELESS]
+            if len(batch):
+                self._add(batch)
+
+    def thumbnails(self, pictures: NDArray[np.intp]) -> Planes:
+        return thumbnails(self.fingerprints[self.rows[pictures]])
+
+    def _add(self, batch: NDArray[np.intp]) -> None:
+        planes = self.thumbnails(batch)
+        codes = encode(planes, WINDOWS[0], with_doubts=True)
+        self.index.add(codes.bits, batch[codes.rows] * len(TURNS) + codes.turns)
+        self.rough[batch] = np.rint(_SHRINK @ planes @ _SHRINK.T)
+        self.batches.append(batch)
+
+    def links(self, batch: NDArray[np.intp]) -> Links:
+        planes = self.thumbnails(batch)
+        found = [self._look_up(batch, planes, window) for window in WINDOWS]
+        pairs, warps = map(np.concatenate, zip(*found, strict=True))
+
+        agreement = _fit(*self._rough(pairs), warps, n_steps=0)
+        kept = _best_of_each(pairs[:, 0] * len(self.rows) + pairs[:, 1], agreement, _AS_FOUND, 1)
+        pairs, warps = pairs[kept], warps[kept]
+
+        kept = np.flatnonzero(_fit(*self._rough(pairs), warps, n_steps=4) >= _ROUGHLY)
+        pairs, warps = pairs[kept], warps[kept]
+
+        firsts, seconds = (_SMOOTH @ self.thumbnails(side) @ _SMOOTH.T for side in pairs.T)
+        agreement = _fit(firsts, seconds, warps, n_steps=4)
+        kept = _best_of_each(pairs[:, 1], agreement, _FINELY, _MOST_LINKS)
+        return Links(pairs[kept], warps[kept])
+
+    def _rough(self, pairs: NDArray[np.intp]) -> list[Planes]:
+        return [self.rough[side].astype(np.float32) for side in pairs.T]
+
+    def _look_up(self, batch: NDArray[np.intp], planes: Planes, window: Warps) -> Links:
+        """Pair each picture that resembles a window with the picture that has the window."""
+        codes = encode(planes, window)
+        ids, distances = self.index.search(codes.bits, _NEAREST)
+        queries, found = np.nonzero(distances <= _RADIUS)[0], ids[distances <= _RADIUS]
+        crowded = np.flatnonzero(distances[:, -1] <= _CROWDED)
+        places = _FURTHER[: np.searchsorted(_FURTHER, len(self.index))]
+        if len(crowded) and len(places):
+            ids, distances = self.index.search(codes.bits[crowded], int(places[-1]) + 1)
+            near = distances[:, places] <= _RADIUS
+            queries = np.append(queries, crowded[np.nonzero(near)[0]])
+            found = np.append(found, ids[:, places][near])
+        others, turns = np.divmod(found, len(TURNS))
+        warps = window @ TURNS[codes.turns[queries]] @ TURNS[turns].transpose(0, 2, 1)
+        distinct = others != batch[queries]
+        return Links(np.column_stack([others, batch[queries]])[distinct], warps[distinct])
+
+
+def _blur(sigma: float) -> NDArray[np.float32]:
+    matrix: NDArray[np.float32] = gaussian_filter(np.eye(SIDE, dtype=np.float32), (sigma, 0))
+    return matrix
+
+
+_SMOOTH = _blur(0.6)
+_SHRINK = _blur(1.0).reshape(SIDE // 2, 2, SIDE).mean(axis=1)
+
+
+def _fit(firsts: Planes, seconds: Planes, warps: Warps, n_steps: int) -> NDArray[np.float64]:
+    """Refine the warps in place, and score them. One that strays far scores nothing."""
+    if n_steps:
+        refine(firsts, seconds, warps, n_steps, 1)
+    agreement = edge_agreement(firsts, resample(seconds, warps, *firsts.shape[1:]))
+    area = np.abs(warps[:, 0, 0] * warps[:, 1, 1] - warps[:, 0, 1] * warps[:, 1, 0])
+    near = (area > 0.4) & (area < 2.5) & (np.abs(warps[:, :2, 2]).max(axis=1) < 0.4)
+    return np.where(near, agreement, 0)
+
+
+def _best_of_each(
+    keys: NDArray[np.intp], scores: NDArray[np.float64], least: float, count: int
+) -> NDArray[np.intp]:
+    """Where each key has its `count` highest scores, of those that reach `least`."""
+    order = np.lexsort((-scores, keys))
+    places = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
+    return order[(places < count) & (scores[order] >= least)]

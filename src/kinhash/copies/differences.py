@@ -1,0 +1,128 @@
+"""Where two aligned pictures differ by more than tone, sharpness and compression explain."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from kinhash.copies.alignment import Plane, Planes
+from kinhash.copies.overlap import Mask, Overlap, at, luma
+from kinhash.copies.tones import retoned
+
+_SAMPLES = 2000
+# Noise is a floor plus a share of the local contrast. Each pair's own is measured, so that
+# clean files are held to more than battered ones. Beyond the most, it is not noise.
+_LEAST_FLOOR, _MOST_FLOOR = 0.7, 6.0
+_LEAST_SHARE, _MOST_SHARE = 0.012, 0.2
+_MOST_FORGIVEN = (3.0, 0.09)
+_SIGNIFICANT = 5  # times the noise
+_TINT = 25  # the least change of colour that counts
+_SPECK = 12  # pixels: a smaller change to a photograph is ignored
+_SPECK_IN_GRAPHIC = 4
+_GREY = 1.5  # the most colour in a black-and-white picture, as a root mean square
+_LEAST_HUE_COSINE = 0.8
+_MOST_GAIN, _MOST_SHIFT = 2.0, 75  # of luma
+_SAME_COLOUR = 6  # for a background that is nearly all of the picture
+
+
+class Differences(NamedTuple):
+    first: Planes  # after one picture has been given the other's tones
+    second: Planes
+    changed: Mask
+    is_graphic: bool  # text or a drawing on a plain ground, rather than a photograph
+    more_colour: int  # 1 if only the first is in colour, -1 if only the second, else 0
+
+
+def find_differences(overlap: Overlap) -> Differences | None:
+    """Return None if the pictures differ all over."""
+    first, second, shared, _ = overlap
+    places = np.flatnonzero(shared)
+    samples = places[np.random.default_rng(0).integers(len(places), size=_SAMPLES)]
+    ours, theirs = at(first, samples), at(second, samples)
+    more_colour = int(_is_grey(theirs)) - int(_is_grey(ours))
+    # Colour that was dropped and tones that were clipped cannot be mapped back.
+    if (more_colour or _clipped(theirs) - _clipped(ours)) < 0:
+        second = retoned(second, first, samples)
+    else:
+        first = retoned(first, second, samples)
+    a, b = luma(first), luma(second)
+    contrasts = _contrast(a), _contrast(b)
+    is_graphic = any(
+        _is_graphic(luma(colours), contrast.ravel()[samples])
+        for colours, contrast in zip((ours, theirs), contrasts, strict=True)
+    )
+    if not _tones_agree(ours, theirs, any_hue=bool(more_colour) and not is_graphic):
+        return None
+
+    gap, contrast = np.abs(b - a), np.minimum(*contrasts)
+    floor, share = _noise(gap.ravel()[samples], contrast.ravel()[samples])
+    if floor > _MOST_FLOOR or share > _MOST_SHARE:
+        return None
+    floor, share = min(floor, _MOST_FORGIVEN[0]), min(share, _MOST_FORGIVEN[1])
+    # A tone curve applied after blurring errs along edges, the more as it bends.
+    bending = min(float(np.quantile(np.abs(luma(ours - theirs)), 0.75)) / 50, 0.4)
+    changed = gap > _SIGNIFICANT * (floor + share * contrast) + bending * (contrast + 15)
+
+    # Compression keeps colour at half the resolution or less, and coarsely.
+    for channel in (0, 2):
+        tints = first[channel] - a, second[channel] - b
+        gap = np.abs(ndimage.uniform_filter((tints[1] - tints[0]) * shared, 5))
+        if gap.max() > _TINT:
+            changed |= gap > _TINT + 0.5 * np.maximum(*(_contrast(tint, 9) for tint in tints))
+
+    changed &= shared
+    if changed.any():
+        patches = ndimage.label(changed)[0]
+        speck = _SPECK_IN_GRAPHIC if is_graphic else _SPECK
+        changed &= (np.bincount(patches.ravel()) >= speck)[patches]
+    return Differences(first, second, changed, is_graphic, more_colour)
+
+
+def _is_grey(colours: Plane) -> bool:
+    return bool(np.mean((colours - luma(colours)) ** 2) < _GREY**2)
+
+
+def _clipped(colours: Plane) -> int:
+    return int(np.count_nonzero(np.abs(colours - 127.5) > 123))
+
+
+def _is_ground(greys: NDArray[np.float32]) -> Mask:
+    """Which values lie near the commonest."""
+    counts = np.convolve(np.bincount(greys.astype(np.intp), minlength=256), np.hanning(9), "same")
+    near: Mask = np.abs(greys - counts.argmax()) < 8
+    return near
+
+
+def _is_graphic(greys: NDArray[np.float32], contrasts: NDArray[np.float32]) -> bool:
+    """A plain ground, and next to none of the gentle shading that a photographed thing has."""
+    ground = _is_ground(greys)
+    shaded = ~ground & (contrasts > 1.5) & (contrasts < 12)
+    return bool(ground.mean() > 0.35 and shaded.mean() < 0.05)
+
+
+def _tones_agree(ours: Plane, theirs: Plane, *, any_hue: bool) -> bool:
+    """Could an ordinary adjustment turn one set of colours, (3, n), into the other?"""
+    a, b = luma(ours), luma(theirs)
+    if max(_is_ground(a).mean(), _is_ground(b).mean()) > 0.93:
+        return bool(np.abs(np.median(ours - theirs, axis=1)).max() <= _SAME_COLOUR)
+    if not 1 / _MOST_GAIN < a.std() / b.std() < _MOST_GAIN or abs(np.median(a - b)) > _MOST_SHIFT:
+        return False
+    tints = np.stack([ours - a, theirs - b]).reshape(2, -1)
+    products = tints @ tints.T / tints.shape[1] + 16  # faint tints have no hue to speak of
+    cosine = products[0, 1] / np.sqrt(products[0, 0] * products[1, 1])
+    return any_hue or bool(cosine >= _LEAST_HUE_COSINE)
+
+
+def _contrast(plane: Plane, side: int = 7) -> Plane:
+    """The standard deviation around each pixel."""
+    variance = ndimage.uniform_filter(plane**2, side) - ndimage.uniform_filter(plane, side) ** 2
+    deviation: Plane = np.sqrt(np.maximum(variance, 0))
+    return deviation
+
+
+def _noise(gaps: NDArray[np.float32], contrasts: NDArray[np.float32]) -> tuple[float, float]:
+    floor = float(np.quantile(gaps, 0.6))
+    edges = contrasts >= np.quantile(contrasts, 0.9)
+    share = float(np.quantile(gaps[edges] / (contrasts[edges] + 4), 0.6))
+    return max(floor, _LEAST_FLOOR), max(share, _LEAST_SHARE)

@@ -1,0 +1,29 @@
+"""What is kept of each picture for finding its copies.
+
+The layout is a stored format: 32 × 32 bytes of luma, row by row, squashed to a square, and then
+the mean red, green and blue, and a byte for the shape, 128 + 16 log2(width / height).
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from kinhash.media import Picture
+
+SIDE = 32
+FINGERPRINT_BYTES = SIDE * SIDE + 4
+_COLOUR_SAMPLES = 16  # along each side
+
+
+def fingerprint(picture: Picture) -> NDArray[np.uint8]:
+    """Return `FINGERPRINT_BYTES` bytes for an RGB picture of any size."""
+    height, width = picture.shape[:2]
+    luma = Image.fromarray(picture).convert("L").resize((SIDE, SIDE), Image.Resampling.BOX)
+    samples = picture[:: -(-height // _COLOUR_SAMPLES), :: -(-width // _COLOUR_SAMPLES)]
+    summary = np.append(samples.mean(axis=(0, 1)), 128 + 16 * np.log2(width / height))
+    return np.append(luma, np.rint(summary).clip(0, 255).astype(np.uint8))
+
+
+def thumbnails(fingerprints: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """The luma of (n, FINGERPRINT_BYTES) fingerprints, as (n, SIDE, SIDE)."""
+    return np.array(fingerprints[:, : SIDE * SIDE], np.float32).reshape(-1, SIDE, SIDE)
