@@ -1,22 +1,18 @@
-"""Listing the pictures under a folder."""
+"""Listing the files under a folder."""
 
 import os
 from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from stat import S_ISREG
+from pathlib import Path
 from typing import NamedTuple
 
 from kinhash._files import StrPath
+from kinhash.media.debris import ENDINGS, NAMES, debris_among
+from kinhash.media.excluding import matcher
 
-PICTURE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".bmp"),
-    *(".tif", ".tiff", ".avif", ".avifs", ".heic", ".heif", ".hif"),
-)
-# Thumbnails and waste baskets that do not hide behind a leading dot.
-_DEBRIS = {"@eadir", "#recycle", "#snapshot", "@recycle", "$recycle.bin", "__macosx"} | {
-    "system volume information",
-    "lost+found",
-}
+_63_BITS = 2**63 - 1
 
 
 class Stamp(NamedTuple):
@@ -26,10 +22,11 @@ class Stamp(NamedTuple):
     mtime_ns: int
     ctime_ns: int
 
-    @classmethod
-    def of(cls, status: os.stat_result) -> "Stamp":
+    @staticmethod
+    def of(status: os.stat_result) -> "Stamp":
         # A lost date is often the year 1601, which would not fit in 64 bits.
-        return cls(status.st_size, status.st_mtime_ns % 2**63, status.st_ctime_ns % 2**63)
+        fields = status.st_size, status.st_mtime_ns & _63_BITS, status.st_ctime_ns & _63_BITS
+        return tuple.__new__(Stamp, fields)  # Stamp(...) would run in Python, once a file
 
 
 class Skipped(NamedTuple):
@@ -39,51 +36,105 @@ class Skipped(NamedTuple):
 
 @dataclass
 class Listing:
-    """Paths are relative to the folder, with forward slashes."""
+    """Paths are relative to the folder, with forward slashes, and in no set order."""
 
     files: dict[str, Stamp] = field(default_factory=dict)
     unreachable: list[Skipped] = field(default_factory=list)
+    empty: list[str] = field(default_factory=list)  # sub-folders with nothing but debris
+    mounts: list[str] = field(default_factory=list)  # sub-folders not on their parent's device
 
 
-def walk(folder: StrPath) -> Listing:
-    """List picture files, passing over hidden names and system debris.
+def walk(folder: StrPath, exclude: Iterable[str] = ()) -> Listing:
+    """List every regular file but debris and what matches the .gitignore-like `exclude`.
 
     Links are followed after real folders, and no folder is entered twice, so loops end and a
-    picture keeps its real path.
+    file keeps its real path. Raises OSError if `folder` itself cannot be listed.
     """
-    listing = Listing()
-    entered: set[tuple[int, int]] = set()
-    real, linked = deque([""]), deque[str]()
+    listing, is_excluded = Listing(), matcher(exclude)
+    root = os.path.join(folder, "")
+    entered = _folders_above(folder)  # a link to one is a loop, and would let the neighbours in
+    real, linked = deque([("", os.stat(root).st_dev)]), deque[tuple[str, int]]()
     while real or linked:
-        prefix = (real or linked).popleft()
+        path, parents_device = (real or linked).popleft()
         try:
-            status = os.stat(here := os.path.join(folder, prefix))
+            status = os.stat(root + path)
             if status.st_ino and (status.st_dev, status.st_ino) in entered:
                 continue
             entered.add((status.st_dev, status.st_ino))
-            with os.scandir(here) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
+            if status.st_dev != parents_device:
+                listing.mounts.append(path)
+            with _entries_of(root + path) as entries:
+                folders = _list(path, entries, is_excluded, listing)
         except OSError as error:
-            if not prefix:
+            if not path:
                 raise
-            listing.unreachable.append(Skipped(prefix[:-1], reason_of(error)))
+            listing.unreachable.append(Skipped(path, reason_of(error)))
             continue
-        for entry in entries:
-            name, path = entry.name.lower(), prefix + entry.name
-            if name.startswith(".") or name in _DEBRIS:
-                continue
-            try:
-                if entry.is_dir():
-                    (linked if entry.is_symlink() else real).append(path + "/")
-                elif name.endswith(PICTURE_SUFFIXES):
-                    if S_ISREG((status := entry.stat()).st_mode):
-                        listing.files[path] = Stamp.of(status)
-                elif entry.is_symlink():
-                    entry.stat()  # a link to an unplugged drive is unreachable, not empty
-            except OSError as error:
-                listing.unreachable.append(Skipped(path, reason_of(error)))
+        for inner, is_link in sorted(folders):
+            (linked if is_link else real).append((inner, status.st_dev))
     return listing
 
 
 def reason_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
+
+
+def _folders_above(folder: StrPath) -> set[tuple[int, int]]:
+    found = set()
+    with suppress(OSError):
+        for status in map(os.stat, Path(os.path.realpath(folder)).parents):
+            found.add((status.st_dev, status.st_ino))
+        status = os.stat(folder)
+        found.discard((status.st_dev, status.st_ino))  # it may be mounted inside itself
+    return found
+
+
+@contextmanager
+def _entries_of(folder: str) -> Iterator[list[os.DirEntry[str]]]:
+    if os.scandir not in os.supports_fd:
+        yield list(os.scandir(folder))
+        return
+    # Through a handle, each `stat` looks up one name instead of a whole path.
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield list(os.scandir(handle))
+    finally:
+        os.close(handle)
+
+
+def _list(
+    folder: str,
+    entries: list[os.DirEntry[str]],
+    is_excluded: Callable[[str], bool] | None,
+    listing: Listing,
+) -> list[tuple[str, bool]]:
+    """Add one folder's files to `listing`; return its sub-folders, and whether each is a link."""
+    prefix, files, stamp_of = folder and folder + "/", listing.files, Stamp.of
+    is_empty, folders = True, []
+    if debris := debris_among(folder, [entry.name for entry in entries]):
+        is_empty, entries = False, [entry for entry in entries if entry.name not in debris]
+    for entry in entries:
+        name = entry.name.lower()
+        if name[0] == "." or name in NAMES or name.endswith(ENDINGS):
+            continue
+        is_empty, path = False, prefix + entry.name
+        if is_excluded and is_excluded(path + "/" * _may_be_folder(entry)):
+            continue
+        try:
+            if entry.is_file():
+                files[path] = stamp_of(entry.stat())
+            elif entry.is_dir():
+                folders.append((path, entry.is_symlink()))
+            elif entry.is_symlink():
+                entry.stat()  # a link to an unplugged drive is unreachable, not empty
+        except OSError as error:
+            listing.unreachable.append(Skipped(path, reason_of(error)))
+    if is_empty and folder:
+        listing.empty.append(folder)
+    return folders
+
+
+def _may_be_folder(entry: os.DirEntry[str]) -> bool:
+    with suppress(OSError):
+        return not entry.is_file()
+    return True

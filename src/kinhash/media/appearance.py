@@ -1,0 +1,121 @@
+"""Pixels as a person sees them: upright, opaque, in sRGB, and no larger than needed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from kinhash.media.colour import to_srgb
+
+Picture = NDArray[np.uint8]  # (height, width, 3)
+Size = tuple[int, int]  # width, height
+
+WORKING_SIDE = 256
+MAX_ASPECT = 16  # a longer picture is squeezed, since descriptors scale by the shorter side
+
+_BAND_PIXELS = 2**20
+_TURN_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def as_seen(
+    image: Image.Image, side: int, orientation: int = 1, info: Mapping[Any, Any] | None = None
+) -> Picture:
+    """`orientation` is EXIF's. `info` describes the colours, if the image's own does not."""
+    small = _shrink(image, shrink_factors(image.size, side))
+    if small.mode in ("I", "F"):
+        small = _to_eight_bits(small, is_sixteen_bits=image.mode.startswith("I;16"))
+    elif small.mode in ("LA", "RGBA"):
+        small = _flatten(small)
+    small = to_srgb(small, image.info if info is None else info)
+    if orientation in _TURN_UPRIGHT:
+        small = small.transpose(_TURN_UPRIGHT[orientation])
+    return np.asarray(small)
+
+
+def upright_size(size: Size, orientation: int) -> Size:
+    return (size[1], size[0]) if 5 <= orientation <= 8 else size
+
+
+def shrink_factors(size: Size, side: int) -> Size:
+    """Whole factors, across and down, that bring the shorter side under twice `side`."""
+    if side < 1:
+        raise ValueError(f"side must be at least 1, not {side}.")
+    factor = max(min(size) // side, 1)
+    longest = MAX_ASPECT * max(min(size) // factor, 1)
+    across, down = (max(factor, -(-length // longest)) for length in size)
+    return across, down
+
+
+def shrunk_size(size: Size, factors: Size) -> Size:
+    return -(-size[0] // factors[0]), -(-size[1] // factors[1])
+
+
+def _shrink(image: Image.Image, factors: Size) -> Image.Image:
+    if factors == (1, 1):
+        return _averageable(image)
+    if image.mode in ("RGB", "L", "CMYK") and not image.has_transparency_data:
+        return image.reduce(factors)
+    # Other modes are converted first: a band at a time, so that there is no second full copy.
+    n_rows = factors[1] * max(_BAND_PIXELS // (image.width * factors[1]), 1)
+    bands = [
+        _averageable(image.crop((0, top, image.width, min(top + n_rows, image.height)))).reduce(
+            factors
+        )
+        for top in range(0, image.height, n_rows)
+    ]
+    small = Image.new(bands[0].mode, shrunk_size(image.size, factors))
+    for number, band in enumerate(bands):
+        small.paste(band, (0, number * n_rows // factors[1]))
+    return small
+
+
+def _averageable(image: Image.Image) -> Image.Image:
+    """The same picture in a mode whose values can be averaged."""
+    if image.mode.startswith("I;16"):
+        values = np.asarray(image).astype(np.int32)
+        if (clear := image.info.get("transparency")) is not None:
+            values[values == clear] = 2**16 - 1
+        return Image.fromarray(values)
+    if image.mode in ("I", "F", "CMYK"):
+        return image
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    mode += "A" * image.has_transparency_data
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _to_eight_bits(image: Image.Image, is_sixteen_bits: bool) -> Image.Image:
+    """Scale deep grey, which Pillow's own conversion would clip to white."""
+    values = np.asarray(image)
+    if is_sixteen_bits and values.max() >= 2**12:
+        return Image.fromarray((values >> 8).astype(np.uint8))
+    # Floats, and the 12 bits that instruments store in 16, have no agreed white: stretch them.
+    is_known = np.abs(values, dtype=np.float64) < 1e30  # maps mark gaps with NaN or -3e38
+    known = values[is_known].astype(np.float64)
+    levels = np.zeros(values.shape, np.uint8)
+    if known.size:
+        levels[is_known] = (known - known.min()) * (255 / (np.ptp(known) or 1))
+    return Image.fromarray(levels)
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    """Show on white; but a white shape, which would vanish, on black."""
+    alpha = image.getchannel("A")
+
+    def on(colour: str) -> Image.Image:
+        ground = Image.new(image.mode[:-1], image.size, colour)
+        ground.paste(image.convert(ground.mode), mask=alpha)
+        return ground
+
+    on_white = on("white")
+    has_vanished = np.asarray(on_white).min() >= 240 and np.ptp(np.asarray(alpha)) >= 128
+    return on("black") if has_vanished else on_white

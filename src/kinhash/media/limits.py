@@ -1,0 +1,53 @@
+"""How large a picture may be, and how much memory all threads may spend on pictures."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Condition, Lock
+
+from kinhash.media.opening import Refusal
+
+MAX_PIXELS = 600_000_000
+MAX_SIDE = 1_000_000  # each row costs memory, however narrow
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Refusal(
+            f"{width:,} × {height:,} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
+    if max(width, height) > MAX_SIDE:
+        raise Refusal(f"{width:,} × {height:,} pixels is past the limit of {MAX_SIDE:,} a side")
+
+
+class Budget:
+    """Bytes that threads share. A claim larger than the whole waits until it is alone."""
+
+    def __init__(self, n_bytes: int) -> None:
+        self.n_bytes = n_bytes
+        self.reset()
+
+    def reset(self) -> None:
+        self._free, self._changed, self._queue = self.n_bytes, Condition(), Lock()
+
+    @contextmanager
+    def claim(self, n_bytes: int) -> Iterator[None]:
+        if n_bytes < self.n_bytes // 128:  # ordinary photos never wait for a panorama
+            yield
+            return
+        n_bytes = min(n_bytes, self.n_bytes)
+        # The queue stops a stream of smaller claims from starving a large one.
+        with self._queue, self._changed:
+            self._changed.wait_for(lambda: self._free >= n_bytes)
+            self._free -= n_bytes
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += n_bytes
+                self._changed.notify()
+
+
+memory = Budget(2**30)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=memory.reset)  # a child inherits claims, but no threads
