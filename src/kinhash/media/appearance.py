@@ -103,7 +103,7 @@ def _to_eight_bits(image: Image.Image, is_sixteen_bits: bool) -> Image.Image:
     known = values[is_known].astype(np.float64)
     levels = np.zeros(values.shape, np.uint8)
     if known.size:
-        levels[is_known] = (known - known.min()) * (255 / (np.ptp(known) or 1))
+        levels[is_known] = np.rint((known - known.min()) * (255 / (np.ptp(known) or 1)))
     return Image.fromarray(levels)
 
 

@@ -1,7 +1,7 @@
 """Choosing the frames that stand for a video.
 
 The video is split into stretches. One ends at a cut, once the view has drifted from where it
-began, or after a few seconds. Each gives the frame that is nearest to its mean.
+began, or after two seconds. Each gives the frame that is nearest to its mean.
 """
 
 import math
@@ -18,7 +18,7 @@ from kinhash.media.appearance import WORKING_SIDE, Picture
 from kinhash.media.opening import Refusal
 from kinhash.media.video import NO_FRAME, Video, open_video
 
-MAX_KEY_FRAMES = 2000
+MAX_KEY_FRAMES = 5000
 
 _LOOKS_A_SECOND = 15
 _SKETCH_SIDE = 24
@@ -26,8 +26,10 @@ _CUT = 0.25  # the least change from one look to the next
 _CUT_OVER_MOTION = 2.0  # and how many times the recent changes
 _SLIDE = 0.3  # seconds; frames so far apart are separate pictures, not motion
 _DRIFT = 0.6
-_SHORTEST_DRIFT = 0.75  # seconds
-_LONGEST_STRETCH = 5.0  # seconds
+_SHORTEST_DRIFT = 0.3  # seconds
+_LONGEST_STRETCH = 2.0  # seconds
+_STILL = 0.02  # a smaller change than this repeats the last key frame
+_LONGEST_STILL = 10.0  # seconds
 _MOST_CANDIDATES = 6  # full frames held at once
 _BLANK_RANGE = 16  # levels of 255
 
@@ -55,13 +57,14 @@ def key_frames(
         raise ValueError(f"limit must be at least 1, not {limit}.")
     with open_video(path) as video:
         duration = video.duration or _measured_duration(path)
-        count, first = 0, None
+        count, first, last = 0, None, None
         for stretch in _stretches(_looks(video, spacing=duration / limit)):
             first = first or stretch.first
             look = stretch.typical()
-            if look and count < _allowance(look.time, duration, limit):
+            if look and _is_news(look, last) and count < _allowance(look.time, duration, limit):
                 yield KeyFrame(look.time, video.picture(look.frame, side))
-                if (count := count + 1) == limit:
+                count, last = count + 1, look
+                if count == limit:
                     return
         if first is None:
             raise Refusal(NO_FRAME)
@@ -73,6 +76,10 @@ def _measured_duration(path: StrPath) -> float:
     """A browser's recording, or one that was interrupted, does not state its length."""
     with open_video(path) as video:
         return video.measure_duration()
+
+
+def _is_news(look: _Look, last: _Look | None) -> bool:
+    return last is None or look.time - last.time >= _LONGEST_STILL or _change(last, look) > _STILL
 
 
 def _allowance(time: float, duration: float, limit: int) -> float:
