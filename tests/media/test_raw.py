@@ -76,10 +76,11 @@ def test_a_small_preview_is_not_mistaken_for_the_picture(tmp_path, name):
     assert likeness(read_picture(path), turned(SENSOR, 6)) > 0.97
 
 
-def test_a_truncated_raw_is_refused_silently_though_its_preview_is_whole(tmp_path, capfd):
+@pytest.mark.parametrize("kept", [50_000, 300_000])
+def test_a_truncated_raw_is_refused_silently_though_its_preview_is_whole(tmp_path, capfd, kept):
     path = write_dng(tmp_path / "a.dng")
-    path.write_bytes(path.read_bytes()[:-100_000])
-    with pytest.raises(UnreadableImageError, match="truncated") as caught:
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(UnreadableImageError, match="damaged") as caught:
         read_picture(path, side=64)
     assert not may_pass(caught.value)
     assert capfd.readouterr().err == ""

@@ -15,7 +15,7 @@ def touch(folder, *paths):
 
 def test_every_file_is_listed_but_debris(tmp_path):
     files = ["A.JPG", "trip/day 1/é.HeIc", "folder.jpg/b.png", "notes.txt", "blobs/no suffix"]
-    files += ["Mine.photoslibrary/originals/0/a.heic", "store/kept.jpg"]
+    files += ["Mine.photoslibrary/originals/0/a.heic", "store/kept.jpg", "CaptureOne/a.cos"]
     debris = ["._A.JPG", ".cache/c.jpg", "@eaDir/t.jpg", "trip/Thumbs.db", "b.jpg.crdownload"]
     debris += ["a.jpg~", "Lr Previews.lrdata/0/a", "Mine.photoslibrary/resources/derivatives/a.jpg"]
     debris += ["store/catalogue.sqlite", "store/blobs/views.npy", "CaptureOne/Cache/a.cot"]

@@ -1,8 +1,9 @@
 """How large a picture may be, and how much memory all threads may spend on pictures."""
 
+import ctypes
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Condition, Lock
 
 from kinhash.media.opening import Refusal
@@ -43,9 +44,17 @@ class Budget:
         try:
             yield
         finally:
+            if n_bytes > self.n_bytes // 4:
+                _return_freed_memory()
             with self._changed:
                 self._free += n_bytes
                 self._changed.notify()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread, so each would hold a panorama's worth."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 memory = Budget(2**30)

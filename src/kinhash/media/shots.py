@@ -129,6 +129,7 @@ class _Stretch:
             return None
         sketches = np.stack([one.sketch.ravel() for one in self.candidates])
         distances = np.abs(sketches - sketches.mean(axis=0)).sum(axis=1)
+        distances[0] = np.inf  # a player that seeks to the very cut may show the shot before
         return self.candidates[int(distances.argmin())]
 
 

@@ -20,7 +20,10 @@ Directory = dict[int, tuple[int, ...]]
 
 _MOST_PARTS = 32  # enough for any camera, and an end to loops
 _PIECES = ((Tag.StripOffsets, Tag.StripByteCounts), (Tag.TileOffsets, Tag.TileByteCounts))
-_TAGS = (Tag.PhotometricInterpretation, Tag.Compression, Tag.SubIFDs, *_PIECES[0], *_PIECES[1])
+_TAGS = (
+    *(Tag.PhotometricInterpretation, Tag.Compression, Tag.NewSubfileType, Tag.SubIFDs),
+    *(*_PIECES[0], *_PIECES[1]),
+)
 _SENSOR_DATA = {32803, 34892}  # a colour filter array; linear raw
 _CAMERA_COMPRESSIONS = {32767, 32769, 32770, 32772, 34713, 65000, 65535}
 
@@ -30,7 +33,9 @@ def holds_sensor_data(file: BinaryIO) -> bool:
     return any(
         _SENSOR_DATA.intersection(tags[Tag.PhotometricInterpretation])
         or _CAMERA_COMPRESSIONS.intersection(tags[Tag.Compression])
-        for tags in _tiff_directories(file)
+        # A thumbnail first and the picture beneath it, which damage may have put out of reach.
+        or (number == 0 and tags[Tag.NewSubfileType] == (1,) and tags[Tag.SubIFDs])
+        for number, tags in enumerate(_tiff_directories(file))
     )
 
 

@@ -114,7 +114,8 @@ class Video:
         return np.asarray(small.to_ndarray(), np.uint8)
 
     def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
-        with suppress(av.FFmpegError):  # a damaged tail
+        # A damaged tail; or PyAV, at the end, trips over a stream that began midway.
+        with suppress(av.FFmpegError, IndexError):
             yield from (one for one in self._container.demux(self._stream) if one.size)
 
     def _decoded(self) -> Iterator[av.VideoFrame]:

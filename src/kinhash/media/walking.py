@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kinhash._files import StrPath
-from kinhash.media.debris import ENDINGS, NAMES, debris_among
+from kinhash.media.debris import debris_among
 from kinhash.media.excluding import matcher
 
 _63_BITS = 2**63 - 1
@@ -110,14 +110,13 @@ def _list(
 ) -> list[tuple[str, bool]]:
     """Add one folder's files to `listing`; return its sub-folders, and whether each is a link."""
     prefix, files, stamp_of = folder and folder + "/", listing.files, Stamp.of
-    is_empty, folders = True, []
     if debris := debris_among(folder, [entry.name for entry in entries]):
-        is_empty, entries = False, [entry for entry in entries if entry.name not in debris]
+        entries = [entry for entry in entries if entry.name not in debris]
+    if folder and not entries:
+        listing.empty.append(folder)
+    folders = []
     for entry in entries:
-        name = entry.name.lower()
-        if name[0] == "." or name in NAMES or name.endswith(ENDINGS):
-            continue
-        is_empty, path = False, prefix + entry.name
+        path = prefix + entry.name
         if is_excluded and is_excluded(path + "/" * _may_be_folder(entry)):
             continue
         try:
@@ -129,12 +128,11 @@ def _list(
                 entry.stat()  # a link to an unplugged drive is unreachable, not empty
         except OSError as error:
             listing.unreachable.append(Skipped(path, reason_of(error)))
-    if is_empty and folder:
-        listing.empty.append(folder)
     return folders
 
 
 def _may_be_folder(entry: os.DirEntry[str]) -> bool:
-    with suppress(OSError):
+    try:
         return not entry.is_file()
-    return True
+    except OSError:
+        return True
