@@ -4,6 +4,8 @@ Every picture spans -1 to 1 in x and in y, whatever its size. A *warp* is a 3 ×
 that takes a point (x, y, 1) of the first picture to the same spot of the scene in the second.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +13,7 @@ from kinhash._jit import compiled
 
 Plane = NDArray[np.float32]  # (height, width)
 Planes = NDArray[np.float32]  # (n, height, width)
-Warps = NDArray[np.float64]  # (n, 3, 3), or one of them
+Warps = NDArray[np.floating[Any]]  # (n, 3, 3), or one of them
 
 _UNKNOWNS = 8  # six of the warp, a gain and an offset
 
@@ -107,19 +109,23 @@ def _solve(system: NDArray[np.float64]) -> None:
 
 
 @compiled
-def refine(firsts: Planes, seconds: Planes, warps: Warps, n_steps: int, stride: int) -> None:
+def refine(
+    firsts: Planes, seconds: Planes, warps: Warps, n_steps: int, stride: int, play: float
+) -> None:
     """Improve warps in place, by Gauss–Newton on every `stride`-th row and column.
 
     Minimises Σ ρ(second(warp · p) − gain · first(p) − offset), with Cauchy's ρ, so that what is
-    drawn over a picture does not pull at it. The first step sets the gain and offset alone.
+    drawn over a picture does not pull at it. The first two steps set the gain and offset alone.
+    An edge that is `play` pixels out is no outlier, which sparse pictures need to settle exactly.
     """
     xs, ys = _centres(firsts.shape[2], stride), _centres(firsts.shape[1], stride)
+    height, width = seconds.shape[1:]
     line = np.empty((3, len(xs)), np.float32)
     system, terms = np.empty((_UNKNOWNS, _UNKNOWNS + 1)), np.empty(_UNKNOWNS + 1)
     for n in range(len(firsts)):
         first, second, warp = firsts[n], seconds[n], warps[n]
         gain, offset, spread = 1.0, 0.0, 255.0
-        for step in range(n_steps + 1):
+        for step in range(-1, n_steps + 1):
             system.fill(0.0)
             misfit = total = 1e-9
             for i, y in enumerate(ys):
@@ -128,12 +134,14 @@ def refine(firsts: Planes, seconds: Planes, warps: Warps, n_steps: int, stride: 
                     if np.isnan(line[0, j]):
                         continue
                     value = first[i * stride, j * stride]
-                    across, down = (line[1, j], line[2, j]) if step else (0.0, 0.0)
+                    across, down = (line[1, j], line[2, j]) if step > 0 else (0.0, 0.0)
                     error = gain * value + offset - line[0, j]
                     terms[0], terms[1], terms[2] = across * x, across * y, across
                     terms[3], terms[4], terms[5] = down * x, down * y, down
                     terms[6], terms[7], terms[8] = -value, -1.0, error
-                    weight = spread**2 / (spread**2 + error**2)
+                    slack = spread**2 + 4 * play**2 * ((across / width) ** 2 + (down / height) ** 2)
+                    # Banners and borders lie along the sides, so those count for little.
+                    weight = slack / (slack + error**2) * (1 - max(x * x, y * y)) ** 2
                     misfit += weight * abs(error)
                     total += weight
                     for k in range(_UNKNOWNS):

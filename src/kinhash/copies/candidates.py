@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter
 
 from kinhash._threads import parallel_map
@@ -18,7 +18,7 @@ _RADIUS = 16  # bits
 _NEAREST = 6  # looked at for each window
 _CROWDED = 8  # bits: when all the nearest are this near, they may be hiding other copies
 _FURTHER = np.array([8, 12, 17, 24, 34, 48, 68, 96, 136, 192, 255])  # places looked at then
-_MOST_LINKS = 12  # for each picture, which bounds the close checks among look-alikes
+_MOST_LINKS = 24  # for each picture, which bounds memory among look-alikes
 _FEATURELESS = 0.5  # the standard deviation of a thumbnail whose code would be noise
 # The least edge agreement: as the codes lay the pair, after a rough fit, and after a fine one.
 _AS_FOUND, _ROUGHLY, _FINELY = 0.5, 0.7, 0.7
@@ -27,6 +27,11 @@ _AS_FOUND, _ROUGHLY, _FINELY = 0.5, 0.7, 0.7
 class Links(NamedTuple):
     pairs: NDArray[np.intp]  # (m, 2)
     warps: Warps  # from the first of each pair to the second
+    agreement: NDArray[np.float64]
+
+    def take(self, places: ArrayLike) -> "Links":
+        chosen = np.asarray(places, np.intp)
+        return Links(self.pairs[chosen], self.warps[chosen], self.agreement[chosen])
 
 
 def find_links(
@@ -34,14 +39,14 @@ def find_links(
 ) -> Links:
     """Link each of `rows` to those whose thumbnails match a window of its own."""
     search = _Search(fingerprints, rows)
-    found = [Links(np.empty((0, 2), np.intp), np.empty((0, 3, 3)))]
+    found = [Links(np.empty((0, 2), np.intp), np.empty((0, 3, 3)), np.empty(0))]
     for batch, links in zip(
         search.batches, parallel_map(search.links, search.batches), strict=True
     ):
         found.append(links)
         report(int(batch[-1]) + 1, len(rows))
-    pairs, warps = map(np.concatenate, zip(*found, strict=True))
-    return Links(rows[pairs], warps)
+    pairs, warps, agreement = map(np.concatenate, zip(*found, strict=True))
+    return Links(rows[pairs], warps, agreement)
 
 
 class _Search:
@@ -51,7 +56,7 @@ class _Search:
         self.fingerprints, self.rows = fingerprints, rows
         self.index = HammingIndex(N_BITS, n_threads=1)  # the batches fill the cores
         self.rough = np.empty((len(rows), SIDE // 2, SIDE // 2), np.uint8)
-        self.batches = []
+        self.batches: list[NDArray[np.intp]] = []
         for start in range(0, len(rows), _BATCH):
             batch = np.arange(start, min(start + _BATCH, len(rows)))
             batch = batch[self.thumbnails(batch).std(axis=(1, 2)) > _FEATURELESS]
@@ -83,12 +88,15 @@ class _Search:
         firsts, seconds = (_SMOOTH @ self.thumbnails(side) @ _SMOOTH.T for side in pairs.T)
         agreement = _fit(firsts, seconds, warps, n_steps=4)
         kept = _best_of_each(pairs[:, 1], agreement, _FINELY, _MOST_LINKS)
-        return Links(pairs[kept], warps[kept])
+        return Links(pairs, warps, agreement).take(kept)
 
-    def _rough(self, pairs: NDArray[np.intp]) -> list[Planes]:
-        return [self.rough[side].astype(np.float32) for side in pairs.T]
+    def _rough(self, pairs: NDArray[np.intp]) -> tuple[Planes, Planes]:
+        firsts, seconds = self.rough[pairs.T].astype(np.float32, order="C")
+        return firsts, seconds
 
-    def _look_up(self, batch: NDArray[np.intp], planes: Planes, window: Warps) -> Links:
+    def _look_up(
+        self, batch: NDArray[np.intp], planes: Planes, window: Warps
+    ) -> tuple[NDArray[np.intp], Warps]:
         """Pair each picture that resembles a window with the picture that has the window."""
         codes = encode(planes, window)
         ids, distances = self.index.search(codes.bits, _NEAREST)
@@ -103,7 +111,7 @@ class _Search:
         others, turns = np.divmod(found, len(TURNS))
         warps = window @ TURNS[codes.turns[queries]] @ TURNS[turns].transpose(0, 2, 1)
         distinct = others != batch[queries]
-        return Links(np.column_stack([others, batch[queries]])[distinct], warps[distinct])
+        return np.column_stack([others, batch[queries]])[distinct], warps[distinct]
 
 
 def _blur(sigma: float) -> NDArray[np.float32]:
@@ -118,7 +126,7 @@ _SHRINK = _blur(1.0).reshape(SIDE // 2, 2, SIDE).mean(axis=1)
 def _fit(firsts: Planes, seconds: Planes, warps: Warps, n_steps: int) -> NDArray[np.float64]:
     """Refine the warps in place, and score them. One that strays far scores nothing."""
     if n_steps:
-        refine(firsts, seconds, warps, n_steps, 1)
+        refine(firsts, seconds, warps, n_steps, 1, 0.0)
     agreement = edge_agreement(firsts, resample(seconds, warps, *firsts.shape[1:]))
     area = np.abs(warps[:, 0, 0] * warps[:, 1, 1] - warps[:, 0, 1] * warps[:, 1, 0])
     near = (area > 0.4) & (area < 2.5) & (np.abs(warps[:, :2, 2]).max(axis=1) < 0.4)

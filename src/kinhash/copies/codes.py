@@ -70,4 +70,4 @@ def _cosines(half: float, centre: float) -> NDArray[np.float32]:
     """Each cosine's integral over each pixel, so that a window may end inside a pixel."""
     edges = (np.linspace(-1, 1, SIDE + 1) - centre) / (half * _INNER)
     along = (edges.clip(-1, 1) + 1) / 2
-    return np.diff(along * np.sinc(_ORDERS[:, None] * along)).astype(np.float32)
+    return np.asarray(np.diff(along * np.sinc(_ORDERS[:, None] * along)), np.float32)

@@ -17,13 +17,14 @@ _LEAST_FLOOR, _MOST_FLOOR = 0.7, 6.0
 _LEAST_SHARE, _MOST_SHARE = 0.012, 0.2
 _MOST_FORGIVEN = (3.0, 0.09)
 _SIGNIFICANT = 5  # times the noise
+_MOST_BENDING = 0.4  # of the local contrast, forgiven after a change of tone
 _TINT = 25  # the least change of colour that counts
 _SPECK = 12  # pixels: a smaller change to a photograph is ignored
 _SPECK_IN_GRAPHIC = 4
 _GREY = 1.5  # the most colour in a black-and-white picture, as a root mean square
 _LEAST_HUE_COSINE = 0.8
 _MOST_GAIN, _MOST_SHIFT = 2.0, 75  # of luma
-_SAME_COLOUR = 6  # for a background that is nearly all of the picture
+_SAME_COLOUR = 3  # for a background that is nearly all of the picture
 
 
 class Differences(NamedTuple):
@@ -48,10 +49,7 @@ def find_differences(overlap: Overlap) -> Differences | None:
         first = retoned(first, second, samples)
     a, b = luma(first), luma(second)
     contrasts = _contrast(a), _contrast(b)
-    is_graphic = any(
-        _is_graphic(luma(colours), contrast.ravel()[samples])
-        for colours, contrast in zip((ours, theirs), contrasts, strict=True)
-    )
+    is_graphic = any(map(_is_graphic, (a, b), contrasts, [samples] * 2))
     if not _tones_agree(ours, theirs, any_hue=bool(more_colour) and not is_graphic):
         return None
 
@@ -59,9 +57,10 @@ def find_differences(overlap: Overlap) -> Differences | None:
     floor, share = _noise(gap.ravel()[samples], contrast.ravel()[samples])
     if floor > _MOST_FLOOR or share > _MOST_SHARE:
         return None
+    is_noisy = floor > _MOST_FORGIVEN[0] or share > _MOST_FORGIVEN[1]
     floor, share = min(floor, _MOST_FORGIVEN[0]), min(share, _MOST_FORGIVEN[1])
     # A tone curve applied after blurring errs along edges, the more as it bends.
-    bending = min(float(np.quantile(np.abs(luma(ours - theirs)), 0.75)) / 50, 0.4)
+    bending = min(float(np.quantile(np.abs(luma(ours - theirs)), 0.75)) / 50, _MOST_BENDING)
     changed = gap > _SIGNIFICANT * (floor + share * contrast) + bending * (contrast + 15)
 
     # Compression keeps colour at half the resolution or less, and coarsely.
@@ -76,6 +75,9 @@ def find_differences(overlap: Overlap) -> Differences | None:
         patches = ndimage.label(changed)[0]
         speck = _SPECK_IN_GRAPHIC if is_graphic else _SPECK
         changed &= (np.bincount(patches.ravel()) >= speck)[patches]
+    # Much noise that no change of tone explains, and a change besides: the camera moved.
+    if is_noisy and bending < _MOST_BENDING / 2 and changed.any():
+        return None
     return Differences(first, second, changed, is_graphic, more_colour)
 
 
@@ -94,11 +96,14 @@ def _is_ground(greys: NDArray[np.float32]) -> Mask:
     return near
 
 
-def _is_graphic(greys: NDArray[np.float32], contrasts: NDArray[np.float32]) -> bool:
+def _is_graphic(plane: Plane, contrast: Plane, samples: NDArray[np.intp]) -> bool:
     """A plain ground, and next to none of the gentle shading that a photographed thing has."""
-    ground = _is_ground(greys)
-    shaded = ~ground & (contrasts > 1.5) & (contrasts < 12)
-    return bool(ground.mean() > 0.35 and shaded.mean() < 0.05)
+    greys = plane.ravel()
+    # The edge of a box slopes one way only.
+    slopes = np.minimum(*(np.abs(greys[samples - n] - greys[samples]) for n in (1, plane.shape[1])))
+    ground = _is_ground(greys[samples])
+    shaded = ~ground & (slopes > 0.3) & (contrast.ravel()[samples] < 12)
+    return bool(ground.mean() > 0.3 and shaded.mean() < 0.035)
 
 
 def _tones_agree(ours: Plane, theirs: Plane, *, any_hue: bool) -> bool:

@@ -21,7 +21,7 @@ def fingerprint(picture: Picture) -> NDArray[np.uint8]:
     luma = Image.fromarray(picture).convert("L").resize((SIDE, SIDE), Image.Resampling.BOX)
     samples = picture[:: -(-height // _COLOUR_SAMPLES), :: -(-width // _COLOUR_SAMPLES)]
     summary = np.append(samples.mean(axis=(0, 1)), 128 + 16 * np.log2(width / height))
-    return np.append(luma, np.rint(summary).clip(0, 255).astype(np.uint8))
+    return np.append(np.asarray(luma), np.rint(summary).clip(0, 255)).astype(np.uint8)
 
 
 def thumbnails(fingerprints: NDArray[np.uint8]) -> NDArray[np.float32]:

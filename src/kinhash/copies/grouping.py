@@ -1,10 +1,11 @@
 """Groups of copies, in which every member has been compared with the best one."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
+from threading import Event
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +20,7 @@ from kinhash.copies.fingerprints import FINGERPRINT_BYTES
 from kinhash.media import Picture
 
 _PICTURES_KEPT = 64  # decoded, by each thread
+_PATIENCE = 3  # failed comparisons, and one more for each member, end the search for a group
 _MOST_LEADERS = 5  # tried for one group
 _ENOUGH_PIXELS = 0.5  # of the preferred copy's, for a more complete copy to lead instead
 
@@ -55,21 +57,25 @@ def find_groups(
 
     twin = _first_twins(fingerprints, order)
     ranks = np.argsort(order)
+    abandoned = Event()  # lets the threads leave a long cluster after an error or Ctrl-C
+
+    def split(cluster: tuple[list[int], Links]) -> list[list[int]]:
+        cached = lru_cache(_PICTURES_KEPT)(lambda row: None if abandoned.is_set() else load(row))
+        return _Cluster(*cluster, twin, ranks, sizes, kept_apart, cached).groups()
+
     groups: list[list[int]] = []
     with single_threaded_blas():
         distinct = order[twin[order] == order]
         links = find_links(fingerprints, distinct, lambda *counts: report("Searching", *counts))
         clusters = _clusters(twin, links, order)
-
-        def split(cluster: tuple[list[int], Links]) -> list[list[int]]:
-            cached = lru_cache(_PICTURES_KEPT)(load)
-            return _Cluster(*cluster, twin, ranks, sizes, kept_apart, cached).groups()
-
         done, total = 0, sum(len(rows) for rows, _ in clusters)
-        for (rows, _), found in zip(clusters, parallel_map(split, clusters), strict=True):
-            groups += found
-            done += len(rows)
-            report("Comparing", done, total)
+        try:
+            for (rows, _), found in zip(clusters, parallel_map(split, clusters), strict=True):
+                groups += found
+                done += len(rows)
+                report("Comparing", done, total)
+        finally:
+            abandoned.set()
     return sorted(groups, key=lambda group: ranks[group[0]])
 
 
@@ -102,10 +108,7 @@ def _clusters(
         rows[labels[row]].append(row)
     for place, label in enumerate(labels[links.pairs[:, 0]]):
         places[label].append(place)
-    return [
-        (members, Links(links.pairs[places[label]], links.warps[places[label]]))
-        for label, members in rows.items()
-    ]
+    return [(members, links.take(places[label])) for label, members in rows.items()]
 
 
 @dataclass
@@ -125,8 +128,9 @@ class _Cluster:
         self.twins: dict[int, list[int]] = defaultdict(list)
         for row in self.rows:
             self.twins[int(self.twin[row])].append(row)
+        # For each set of twins: its neighbours, the likeliest first, and the warp to each.
         self.neighbours: dict[int, dict[int, Warps]] = defaultdict(dict)
-        pairs, warps = self.links
+        pairs, warps, _ = self.links.take(np.argsort(-self.links.agreement, kind="stable"))
         for (a, b), warp, back in zip(pairs.tolist(), warps, np.linalg.inv(warps), strict=True):
             self.neighbours[a].setdefault(b, warp)
             self.neighbours[b].setdefault(a, back)
@@ -142,30 +146,35 @@ class _Cluster:
 
     def _gather(self, best: int, leaders: list[int]) -> list[int]:
         """Collect the copies of `best`, or start again from one that proves more complete."""
-        picture = self.load(best)
-        if picture is None:
-            return [best]
-        members = {best}
+        members, misses = {best}, 0
+        for row, warp in self._candidates(best, members):
+            if (picture := self.load(best)) is None or misses >= _PATIENCE + len(members):
+                break
+            if (other := self.load(row)) is None:
+                continue
+            verdict = compare(picture, other, warp)
+            if verdict is Verdict.SECOND_IS_FULLER and self._may_lead(row, leaders):
+                return self._gather(row, [*leaders, row])
+            if verdict is Verdict.DIFFERENT:
+                misses += 1
+            else:
+                members.add(row)
+        return [best, *sorted(members - {best}, key=self.ranks.__getitem__)]
+
+    def _candidates(self, best: int, members: set[int]) -> Iterator[tuple[int, Warps]]:
+        """Walk out from `best`, going on only from rows that have joined `members` meanwhile."""
         start = int(self.twin[best])
         queue, seen = deque([(start, np.eye(3))]), {start}
         while queue:
             twin, warp = queue.popleft()
             for row in self.twins[twin]:
-                if row == best or row not in self.free or members & self.apart.get(row, set()):
-                    continue
-                other = self.load(row)
-                verdict = Verdict.DIFFERENT if other is None else compare(picture, other, warp)
-                if verdict is Verdict.SECOND_IS_FULLER and self._may_lead(row, leaders):
-                    return self._gather(row, [*leaders, row])
-                if verdict is not Verdict.DIFFERENT:
-                    members.add(row)
-            # Going on only from copies keeps the comparisons as few as the links.
+                if row != best and row in self.free and members.isdisjoint(self.apart.get(row, ())):
+                    yield row, warp
             if not members.isdisjoint(self.twins[twin]):
                 for neighbour, onward in self.neighbours[twin].items():
                     if neighbour not in seen:
                         seen.add(neighbour)
                         queue.append((neighbour, onward @ warp))
-        return [best, *sorted(members - {best}, key=self.ranks.__getitem__)]
 
     def _may_lead(self, row: int, leaders: list[int]) -> bool:
         large = self.pixels[row] >= _ENOUGH_PIXELS * self.pixels[leaders[0]]

@@ -14,7 +14,9 @@ from kinhash.copies.overlap import Mask, luma
 _MOST_MARKED = 0.12  # of the area, beside a banner
 _WIDEST_BANNER = 0.2
 _BANNER_STEP = 1.5  # levels from one row to the next, along most of the row
-_THICK = 0.06  # of the shorter side: thicker than a stroke of lettering
+_THICK = 0.09  # of the shorter side: thicker than a stroke of lettering
+_TELLING = 0.001  # of the area: a smaller mark does not say which picture is the cleaner
+_DARK_INK = 0.85  # of the outline: on less evidence, lettering is taken to be the lighter
 _ONE_INK = 0.97  # of the change goes one way, lighter or darker
 _ONE_SIDED, _EACH_ONE_SIDED = 0.74, 0.6  # of a mark's outline, and of each part's
 
@@ -26,8 +28,9 @@ def cleaner(differences: Differences, shared: Mask) -> int | None:
     """
     a, b = luma(differences.first), luma(differences.second)
     changed, banners = differences.changed.copy(), 0
-    for turns in range(4):
-        banners += _erase_banner(*(np.rot90(plane, turns) for plane in (a, b, shared, changed)))
+    for _ in range(4):  # each side comes to the top, and then all is upright again
+        banners += _erase_banner(a, b, shared, changed)
+        a, b, shared, changed = np.rot90(a), np.rot90(b), np.rot90(shared), np.rot90(changed)
     if not changed.any():
         return int(np.sign(banners))
     if changed.sum() > _MOST_MARKED * shared.sum():
@@ -37,14 +40,19 @@ def cleaner(differences: Differences, shared: Mask) -> int | None:
     if solid[height // 4 : -height // 4, width // 4 : -width // 4].any():
         return None  # more likely a subject than a logo
     overall, parts = _second_stands_out(differences, changed, shared)
-    side = 1 if overall > 0.5 else -1
     gaps = (b - a)[changed]
-    is_lettering = not solid.any() and abs(gaps.sum()) >= (2 * _ONE_INK - 1) * np.abs(gaps).sum()
-    if side < 0:
-        overall, parts = 1 - overall, 1 - parts
-    if is_lettering or (overall >= _ONE_SIDED and (parts >= _EACH_ONE_SIDED).all()):
-        return int(np.sign(side + banners))
-    return None
+    lighter = gaps[gaps > 0].sum() / (np.abs(gaps).sum() + 1e-9)
+    if not solid.any() and lighter >= _ONE_INK:
+        side = 1 if overall > 1 - _DARK_INK else -1
+    elif not solid.any() and lighter <= 1 - _ONE_INK:
+        side = 1 if overall > _DARK_INK else -1
+    elif overall >= _ONE_SIDED and (parts >= _EACH_ONE_SIDED).all():
+        side = 1
+    elif overall <= 1 - _ONE_SIDED and (parts <= 1 - _EACH_ONE_SIDED).all():
+        side = -1
+    else:
+        return None
+    return int(np.sign(2 * banners + side * (changed.mean() >= _TELLING)))
 
 
 def _erase_banner(a: Plane, b: Plane, shared: Mask, changed: Mask) -> int:
@@ -55,12 +63,13 @@ def _erase_banner(a: Plane, b: Plane, shared: Mask, changed: Mask) -> int:
     inside = (shared[1:depth] & shared[: depth - 1])[:, columns]
     steps_a, steps_b = (np.diff(plane[:depth, columns], axis=0) * inside for plane in (a, b))
     steps = np.abs(np.median(steps_b - steps_a, axis=1))
-    row = int(steps.argmax())
-    in_a, in_b = abs(np.median(steps_a[row])), abs(np.median(steps_b[row]))
-    if steps[row] < _BANNER_STEP or min(in_a, in_b) > max(in_a, in_b) / 2:
+    in_a, in_b = np.abs(np.median(steps_a, axis=1)), np.abs(np.median(steps_b, axis=1))
+    edges = (steps >= _BANNER_STEP) & (np.minimum(in_a, in_b) <= np.maximum(in_a, in_b) / 2)
+    if not edges.any():
         return 0
+    row = np.flatnonzero(edges)[-1]
     changed[: row + 5] = False  # the edge itself is blurred
-    return 1 if in_b > in_a else -1
+    return 1 if in_b[row] > in_a[row] else -1
 
 
 def _second_stands_out(

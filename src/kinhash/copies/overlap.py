@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from kinhash.copies.alignment import Plane, Planes, Warps, refine, resample
+from kinhash.copies.alignment import Plane, Planes, Warps, edge_agreement, refine, resample
 from kinhash.media import Picture
 
 Mask = NDArray[np.bool_]
 
 _BLUR = 0.9  # pixels: hides how each was resampled, and leaves small print different
 _SEAM = 3  # pixels along the overlap's edge, which resampling mixes with what lies outside
-_FITTED_PIXELS = 3000  # sampled in each step of alignment
+_FITTED_PIXELS = 8000  # sampled in each step of alignment
 
 
 class Overlap(NamedTuple):
@@ -26,11 +26,10 @@ class Overlap(NamedTuple):
 
 def lay_over(first: Picture, second: Picture, warp: Warps) -> Overlap | None:
     """Refine a rough warp, and draw both pictures on the first one's grid, if they meet."""
+    if np.abs(warp - np.rint(warp)).max() < 0.02:
+        warp = np.rint(warp)  # so that two whole frames shrink to the very same grid
     a, b = _no_finer(first, second, warp), _no_finer(second, first, np.linalg.inv(warp))
-    greys, warps = [a.convert("L"), b.convert("L")], warp[None].copy()
-    for factor in sorted({max(min(a.size) // side, 1) for side in (40, 100)} | {1}, reverse=True):
-        coarse, fine = (_blurred(_shrunk(grey, 1 / factor)) for grey in greys)
-        refine(coarse, fine, warps, 4, max(round((coarse.size / _FITTED_PIXELS) ** 0.5), 1))
+    warps = _aligned(a.convert("L"), b.convert("L"), warp)
     drawn = resample(_blurred(b), warps.repeat(3, axis=0), a.height, a.width)
     shared = ndimage.minimum_filter(~np.isnan(drawn[0]), 2 * _SEAM + 1, mode="constant")
     if shared.mean() < 0.25 or not 0.2 < abs(np.linalg.det(warps[0])) < 5:
@@ -40,7 +39,8 @@ def lay_over(first: Picture, second: Picture, warp: Warps) -> Overlap | None:
 
 def in_pixels(first: Picture, second: Picture, warp: Warps) -> NDArray[np.float64]:
     """The warp's linear part, from the first picture's pixels to the second's."""
-    return warp[:2, :2] * np.outer(second.shape[1::-1], 1 / np.array(first.shape[1::-1]))
+    scales = np.outer(second.shape[1::-1], 1 / np.array(first.shape[1::-1]))
+    return np.asarray(warp[:2, :2] * scales, np.float64)
 
 
 def luma(planes: Planes) -> Plane:
@@ -51,6 +51,31 @@ def luma(planes: Planes) -> Plane:
 def at(planes: Planes, samples: NDArray[np.intp]) -> Plane:
     """The values, (n_planes, n_samples), at pixels numbered row by row."""
     return planes.reshape(len(planes), -1)[:, samples]
+
+
+def _aligned(first: Image.Image, second: Image.Image, warp: Warps) -> Warps:
+    """Refine a warp from coarse to fine, and return it as a stack of one."""
+    warps = warp[None].copy()
+    for factor in (min(first.size) // 40, min(first.size) // 100):
+        if factor > 1:
+            ours, theirs = (_blurred(_shrunk(grey, 1 / factor)) for grey in (first, second))
+            _settle(ours, theirs, warps, 0.0)
+    ours, theirs = _blurred(first), _blurred(second)
+    _settle(ours, theirs, warps, 1.0)
+    # Most copies show the whole frame, and a sparse page or a banner can lead the fit away from it.
+    whole = np.rint(warps)
+    if np.abs(whole - warps).max() > 0.15:
+        return warps
+    choices = [whole, warps]
+    if np.abs(whole - warps).max() > 0.005:
+        choices.append(whole.copy())
+        _settle(ours, theirs, choices[-1], 0.5)
+    drawn = (resample(theirs, choice, first.height, first.width) for choice in choices)
+    return choices[int(np.argmax([edge_agreement(ours, each) for each in drawn]))]
+
+
+def _settle(first: Planes, second: Planes, warps: Warps, play: float) -> None:
+    refine(first, second, warps, 5, max(round((first.size / _FITTED_PIXELS) ** 0.5), 1), play)
 
 
 def _no_finer(picture: Picture, other: Picture, warp: Warps) -> Image.Image:

@@ -29,7 +29,8 @@ def retoned(source: Planes, target: Planes, samples: NDArray[np.intp]) -> Planes
     predicted = values + np.median(change, axis=1, keepdims=True)
     for stiffness in _STIFFNESS:
         errors = wanted - predicted.clip(0, 255)
-        spread = 2 * np.median(np.abs(errors)) + 1
+        # The further a tone has moved, the less sure the curve is of it.
+        spread = 2 * np.median(np.abs(errors)) + 1 + 0.2 * np.abs(predicted - values).mean(axis=0)
         # A clipped value says only that the curve goes at least that far.
         informative = (np.abs(predicted - 127.5) < 127.5) | (np.abs(errors) > 5)
         weighted = (terms * (informative / (1 + np.mean(errors**2, axis=0) / spread**2))).mT
