@@ -1,7 +1,8 @@
-"""Two families of edits that make copies of a picture, and pictures that only look alike.
+"""Three families of edits that make copies of a picture, and pictures that only look alike.
 
 An edit takes a PIL image and a generator, and returns the copy's file suffix and bytes. The
-thresholds of `kinhash.copies` were chosen with `TUNING`; `HELD_OUT` was fixed before them.
+thresholds of `kinhash.copies` were chosen with `TUNING`, and revised after one run of `SECOND`.
+Nothing was changed after running `HELD_OUT`.
 """
 
 import io
@@ -189,7 +190,7 @@ def repeated_mark(image, rng):
     return overlay(image, draw_on)
 
 
-HELD_OUT = {
+SECOND = {
     "shrunk, WebP": edit(rescale, suffix="webp", quality=(60, 85)),
     "enlarged, PNG": edit(resize(1.2, 2.2, Image.Resampling.BILINEAR), suffix="png"),
     "low-quality WebP": edit(suffix="webp", quality=(20, 50)),
@@ -206,6 +207,71 @@ HELD_OUT = {
     "flipped, turned, shrunk": edit(transpose, rescale),
     "mirrored, cropped, gamma": edit(mirror, crop_one_side, gamma, quality=(60, 80)),
     "turned, dated, WebP": edit(quarter_turn, outlined_date, suffix="webp", quality=(60, 85)),
+}
+
+
+def saturate(image, rng):
+    return ImageEnhance.Color(image).enhance(1 + either_sign(rng, 0.2, 0.5))
+
+
+def stretch_levels(image, _):
+    return ImageOps.autocontrast(image, cutoff=1, preserve_tone=True)
+
+
+def soften(image, rng):
+    return image.filter(ImageFilter.GaussianBlur(rng.uniform(0.5, 1.2)))
+
+
+@on_floats
+def add_grain(values, rng):
+    return values + rng.normal(0, rng.uniform(0.01, 0.03), values.shape)
+
+
+@on_floats
+def warm(values, rng):
+    return values * (1 + rng.uniform(0.04, 0.12) * np.array([1.5, 0.5, -1]))
+
+
+def crop_two_sides(image, rng):
+    return cut(image, *np.roll([*rng.uniform(0.03, 0.13, 2), 0, 0], rng.integers(4)))
+
+
+def shadowed_signature(image, rng):
+    def draw_on(draw, width, height):
+        font, name = ImageFont.load_default(0.05 * width), f"@{word(rng, 9)}"
+        x, y = width * rng.choice([0.2, 0.5, 0.8]), height * rng.choice([0.08, 0.92])
+        draw.text((x + 1, y + 1), name, (0, 0, 0, 160), font, "mm")
+        draw.text((x, y), name, (255, 255, 255, 230), font, "mm")
+
+    return overlay(image, draw_on)
+
+
+def diagonal_mark(image, rng):
+    mask = Image.new("L", image.size)
+    font, middle = ImageFont.load_default(0.14 * image.width), np.divide(image.size, 2)
+    ImageDraw.Draw(mask).text(tuple(middle), "PROOF", int(rng.integers(60, 140)), font, "mm")
+    ink = Image.new("RGB", image.size, str(rng.choice(["white", "black", "red"])))
+    return Image.composite(ink, image, mask.rotate(30, Image.Resampling.BILINEAR))
+
+
+def tilt_and_trim(image, rng):
+    tilted = image.rotate(either_sign(rng, 0.5, 3), Image.Resampling.BILINEAR)
+    return cut(tilted, *rng.uniform(0.03, 0.07, 4))
+
+
+HELD_OUT = {
+    "shrunk, AVIF": edit(resize(0.5, 0.8, Image.Resampling.BOX), suffix="avif", quality=(40, 70)),
+    "thumbnail": edit(resize(0.25, 0.45, Image.Resampling.HAMMING), quality=(70, 85)),
+    "GIF": edit(suffix="gif"),
+    "softened, recompressed": edit(soften, quality=(35, 60)),
+    "grainy": edit(add_grain),
+    "saturated, levelled": edit(saturate, stretch_levels),
+    "warmed": edit(warm),
+    "cropped on two sides": edit(crop_two_sides),
+    "signed, with a shadow": edit(shadowed_signature),
+    "diagonal mark": edit(diagonal_mark),
+    "tilted, trimmed, shrunk": edit(tilt_and_trim, resize(0.6, 0.9, Image.Resampling.BICUBIC)),
+    "turned, levelled, cropped": edit(quarter_turn, stretch_levels, crop_two_sides),
 }
 
 

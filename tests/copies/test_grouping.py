@@ -59,6 +59,7 @@ EDITS = LESSER | {
     "squashed": lambda image: image.resize((140, 200)),
     "recompressed": recompressed,
     "brightened": lambda image: ImageEnhance.Brightness(image).enhance(1.3),
+    "stamped": lambda image: pasted(image, photo("logo.png").resize((28, 28)), (6, 6)),
     "turned": lambda image: image.rotate(90, expand=True),
     "combined": lambda image: recompressed(ImageOps.mirror(LESSER["cropped"](image)), 70),
 }

@@ -20,17 +20,14 @@ _ORDERS = np.arange(8)
 _INNER = 0.88  # of a window is coded: borders, banners and empty corners lie outside
 _DOUBT = 0.25  # coefficients this near a tie, relative to the low ones, may swap in a copy
 
-# The parts of a picture that a copy may show: the half-width, and the centre's x and y.
+# The parts of a picture that a copy may show: half the width and height, and the centre's x and y.
 _WINDOWS = [
-    (1.0, 0.0, 0.0),
-    (0.9, 0.0, 0.0),
-    (0.81, 0.0, 0.0),
-    (0.91, -0.08, 0.0),
-    (0.91, 0.08, 0.0),
-    (0.91, 0.0, -0.08),
-    (0.91, 0.0, 0.08),
+    *((half, half, 0, 0) for half in (1, 0.9, 0.81)),
+    *((0.91, 0.91, x, y) for x, y in [(-0.08, 0), (0.08, 0), (0, -0.08), (0, 0.08)]),
+    *((0.86, 1, x, 0) for x in (-0.14, 0.14)),
+    *((1, 0.86, 0, y) for y in (-0.14, 0.14)),
 ]
-WINDOWS = np.array([[[half, 0, x], [0, half, y], [0, 0, 1]] for half, x, y in _WINDOWS])
+WINDOWS = np.array([[[w, 0, x], [0, h, y], [0, 0, 1]] for w, h, x, y in _WINDOWS])
 _TURNS = list(product((1, -1), (1, -1), (False, True)))
 # Each takes a point in the standard orientation to the picture's own.
 TURNS = np.array(

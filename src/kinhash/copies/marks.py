@@ -14,6 +14,8 @@ from kinhash.copies.overlap import Mask, luma
 _MOST_MARKED = 0.12  # of the area, beside a banner
 _WIDEST_BANNER = 0.2
 _BANNER_STEP = 1.5  # levels from one row to the next, along most of the row
+_CORNERS = [(0.27, 0.27), (0.16, 0.6)]  # the height and width that a logo or a date may reach
+_LARGEST_STAMP = 0.04  # of the area
 _THICK = 0.09  # of the shorter side: thicker than a stroke of lettering
 _TELLING = 0.001  # of the area: a smaller mark does not say which picture is the cleaner
 _DARK_INK = 0.85  # of the outline: on less evidence, lettering is taken to be the lighter
@@ -50,9 +52,24 @@ def cleaner(differences: Differences, shared: Mask) -> int | None:
         side = 1
     elif overall <= 1 - _ONE_SIDED and (parts <= 1 - _EACH_ONE_SIDED).all():
         side = -1
+    elif _is_in_a_corner(changed):
+        # Over a busy ground the outline says little, but ink is plainer than what it covers.
+        ours, theirs = (
+            planes[:, changed].var(axis=1).sum()
+            for planes in (differences.first, differences.second)
+        )
+        side = 1 if (overall > 0.5 if abs(overall - 0.5) > 0.1 else theirs < ours) else -1
     else:
         return None
     return int(np.sign(2 * banners + side * (changed.mean() >= _TELLING)))
+
+
+def _is_in_a_corner(changed: Mask) -> bool:
+    """Is the change small, and all where stamps go?"""
+    places = np.argwhere(changed) / changed.shape
+    reach = np.minimum(np.quantile(places, 0.99, axis=0), 1 - np.quantile(places, 0.01, axis=0))
+    fits = any((reach <= corner).all() or (reach[::-1] <= corner).all() for corner in _CORNERS)
+    return fits and bool(changed.mean() <= _LARGEST_STAMP)
 
 
 def _erase_banner(a: Plane, b: Plane, shared: Mask, changed: Mask) -> int:
