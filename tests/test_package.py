@@ -5,7 +5,7 @@ from helpers import PROJECT, run_python
 
 import kinhash
 
-LAYERS = ["media", "descriptors", "hashers", "index", "evaluation", "collection", "cli"]
+LAYERS = ["media", "descriptors", "hashers", "index", "copies", "evaluation", "collection", "cli"]
 INDEPENDENT = {"media", "hashers", "index"}
 
 

@@ -29,7 +29,7 @@ Labels = Annotated[
 def fit(
     files: Files,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="Where to save it.")],
-    method: Annotated[str, typer.Option(metavar="M", help="The hashing method.")] = "mfkh",
+    method: Annotated[str, typer.Option(metavar="M", help="The hashing method.")] = "kinhash",
     bits: Annotated[int, typer.Option(metavar="N", min=1, help="The code's length.")] = 32,
     labels: Labels = None,
     pairs: Annotated[
@@ -96,7 +96,7 @@ def evaluate(
     labels: Labels = None,
     methods: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="By default lsh, itq, cca-itq, mfkh, skhl, ksh, sdh."),
+        typer.Option(metavar="A,B", help="By default kinhash, and seven of the strongest others."),
     ] = None,
     bits: Annotated[str, typer.Option(metavar="N,M", help="The code lengths.")] = "32",
     queries: Annotated[

@@ -4,7 +4,7 @@ from kinhash.evaluation.cifar import ImageSet, load_cifar10, load_cifar100
 from kinhash.evaluation.comparison import compare
 from kinhash.evaluation.feature_files import FeatureSet, load_features, load_labels
 from kinhash.evaluation.feature_tables import load_pairs
-from kinhash.evaluation.metrics import Scores, score_codes
+from kinhash.evaluation.metrics import Scores, score_codes, similarity_map
 from kinhash.evaluation.nuswide import TaggedSet, load_nuswide
 
 __all__ = [
@@ -20,4 +20,5 @@ __all__ = [
     "load_nuswide",
     "load_pairs",
     "score_codes",
+    "similarity_map",
 ]

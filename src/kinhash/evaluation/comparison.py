@@ -12,7 +12,7 @@ from kinhash.hashers import make_hasher
 from kinhash.hashers.supervision import Supervision, class_numbers
 from kinhash.hashers.views import as_views, widths_of
 
-DEFAULT_METHODS = ("lsh", "itq", "cca-itq", "mfkh", "skhl", "ksh", "sdh")
+DEFAULT_METHODS = ("kinhash", "lsh", "itq", "cca-itq", "mfkh", "skhl", "ksh", "sdh")
 _MOST_QUERIES, _MOST_LABELLED = 1000, 5000
 
 

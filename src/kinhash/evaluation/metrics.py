@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_scalar
 
 from kinhash._threads import parallel_map
-from kinhash.evaluation.tallies import Counts, Doubles, Words, sum_scores
+from kinhash.evaluation.tallies import Counts, Doubles, Words, average_precision, sum_scores
 from kinhash.hashers.supervision import class_numbers
 
 _QUERIES_A_TASK = 32
@@ -81,6 +81,23 @@ def score_codes(
     figures = map(float, (*precisions, *at_k, in_radius[0], in_radius[2]))
     values: list[Any] = [*figures, ranks, *by_rank, *by_radius[:2, : n_bits + 1]]
     return Scores(*values)
+
+
+def similarity_map(similarities: ArrayLike, query_labels: ArrayLike, labels: ArrayLike) -> float:
+    """Tie-aware mAP over the full ranking by (n_queries, n_items) values, the highest first."""
+    values = np.asarray(similarities)
+    own, theirs, are_tags = _label_words(np.asarray(query_labels), np.asarray(labels))
+    if values.shape != (len(own), len(theirs)) or not values.size or np.isnan(values).any():
+        raise ValueError(f"similarities must be {len(own)} × {len(theirs)} numbers.")
+    harmonic = np.append(0, np.cumsum(1 / np.arange(1, len(theirs) + 1)))
+
+    def of_query(query: int) -> float:
+        shared = theirs & own[query] if are_tags else theirs * (theirs == own[query])
+        _, levels, sizes = np.unique(-values[query], return_inverse=True, return_counts=True)
+        hits = np.bincount(levels[shared.any(axis=1)], minlength=len(sizes))
+        return average_precision(sizes, hits, len(theirs), harmonic)
+
+    return float(np.mean(list(parallel_map(of_query, range(len(own))))))
 
 
 def _checked(codes: ArrayLike, name: str) -> NDArray[np.uint8]:

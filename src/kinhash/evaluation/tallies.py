@@ -55,7 +55,7 @@ def _log_choose(n: int, k: int) -> float:
 
 
 @compiled
-def _average_precision(sizes: Counts, hits: Counts, k: int, harmonic: Doubles) -> float:
+def average_precision(sizes: Counts, hits: Counts, k: int, harmonic: Doubles) -> float:
     """Of the top k, over the relevant items among them, in expectation over orders within ties."""
     before = found = distance = 0
     total = 0.0
@@ -89,8 +89,8 @@ def sum_scores(
     for query in range(len(query_codes)):
         counts = _tally(query_codes[query], query_labels[query], codes, labels, are_tags)
         sizes, hits = counts[0] + counts[1], counts[1]
-        precisions[0] += _average_precision(sizes, hits, codes.shape[1], harmonic)
-        precisions[1] += _average_precision(sizes, hits, k, harmonic)
+        precisions[0] += average_precision(sizes, hits, codes.shape[1], harmonic)
+        precisions[1] += average_precision(sizes, hits, k, harmonic)
         n_relevant = max(hits.sum(), 1)
         seen = found = place = 0
         for distance in range(len(sizes)):

@@ -4,6 +4,7 @@ from kinhash.hashers.base import Hasher, load
 from kinhash.hashers.bre import BRE
 from kinhash.hashers.chms import CHMS
 from kinhash.hashers.itq import ITQ
+from kinhash.hashers.kin import KinHash
 from kinhash.hashers.ksh import KSH
 from kinhash.hashers.lsh import LSH
 from kinhash.hashers.mfh import MFH
@@ -30,6 +31,7 @@ __all__ = [
     "SKLSH",
     "SSH",
     "Hasher",
+    "KinHash",
     "SpectralHashing",
     "load",
     "make_hasher",

@@ -131,7 +131,10 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
             )
 
     def _projections(self, X: Any) -> Iterator[Matrix]:
-        """Project a few rows at a time, so that a memory-mapped X streams."""
+        return (self._project(run).astype(np.float32, copy=False) for run in self._in_runs(X))
+
+    def _in_runs(self, X: Any) -> Iterator[list[View]]:
+        """Check a few rows at a time, so that a memory-mapped X streams."""
         check_is_fitted(self)
         views = self._as_views(X)
         if (widths := widths_of(views)) != self.view_widths_:
@@ -141,8 +144,7 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
                 f"{expected} features as input."
             )
         for start in range(0, max(len(views[0]), 1), _ROWS_AT_ONCE):
-            part = checked_rows(views, slice(start, start + _ROWS_AT_ONCE))
-            yield self._project(part).astype(np.float32, copy=False)
+            yield checked_rows(views, slice(start, start + _ROWS_AT_ONCE))
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(getattr(self, "view_widths_", None))

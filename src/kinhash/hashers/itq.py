@@ -14,16 +14,21 @@ _ROWS_FOR_ROTATION = 32_768
 _CCA_RIDGE = 1e-4
 
 
-def quantizing_rotation(V: Matrix, n_iter: int, rng: RandomState) -> tuple[Matrix, Doubles]:
-    """Minimise ‖B - VR‖² over signs B and rotations R; return R and the loss at each round."""
-    rotation = np.linalg.qr(rng.standard_normal((V.shape[1],) * 2)).Q.astype(np.float32)
-    constant, losses = V.size + np.square(V).sum(dtype=np.float64), np.empty(n_iter)
+def quantizing_rotation(
+    V: Matrix, n_iter: int, rng: RandomState, n_bits: int
+) -> tuple[Matrix, Doubles]:
+    """Minimise ‖B - VR‖² over signs B and rotations R; return R and the loss at each round.
+
+    R has orthonormal rows, and `n_bits` columns: at least as many as V.
+    """
+    rotation = np.linalg.qr(rng.standard_normal((n_bits, V.shape[1]))).Q.T.astype(np.float32)
+    constant, losses = len(V) * n_bits + np.square(V).sum(dtype=np.float64), np.empty(n_iter)
     # Each step is exact with the other held fixed, so the loss cannot rise.
     for step in range(n_iter):
         signs = np.copysign(np.float32(1), V @ rotation)
         agreement = V.T @ signs
         with single_threaded_blas():  # threads only slow so small a decomposition
-            left, strengths, right = linalg.svd(agreement, check_finite=False)
+            left, strengths, right = linalg.svd(agreement, full_matrices=False, check_finite=False)
         rotation = left @ right
         losses[step] = constant - 2 * strengths.sum(dtype=np.float64)
     return rotation, losses
@@ -71,5 +76,5 @@ class ITQ(PrincipalHasher):
         else:
             axes = top_eigenpairs(gram(X), self.n_bits)[1].astype(np.float32)
         scores = X[sample_rows(len(X), _ROWS_FOR_ROTATION, rng)] @ axes
-        rotation, self.loss_curve_ = quantizing_rotation(scores, self.n_iter, rng)
+        rotation, self.loss_curve_ = quantizing_rotation(scores, self.n_iter, rng, self.n_bits)
         self.components_ = axes @ rotation

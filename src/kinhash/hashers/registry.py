@@ -8,6 +8,7 @@ from kinhash.hashers.base import Hasher
 from kinhash.hashers.bre import BRE
 from kinhash.hashers.chms import CHMS
 from kinhash.hashers.itq import ITQ
+from kinhash.hashers.kin import KinHash
 from kinhash.hashers.ksh import KSH
 from kinhash.hashers.lsh import LSH
 from kinhash.hashers.mfh import MFH
@@ -19,6 +20,7 @@ from kinhash.hashers.spectral import SpectralHashing
 from kinhash.hashers.ssh import SSH
 
 METHODS: dict[str, Callable[..., Hasher]] = {
+    "kinhash": KinHash,
     "skhl": SKHL,
     "skhl-cf": partial(SKHL, fusion="concatenate"),
     "mfkh": MFKH,

@@ -85,19 +85,23 @@ class Joiner(Storable):
     """Centres views and joins them into rows of unit mean squared length.
 
     One view keeps its geometry. Of several, every column is standardised and every view gets the
-    same total variance, since their units have nothing in common.
+    same total variance, since their units have nothing in common. With `weights`, each keeps its
+    geometry and gets that share of the variance.
     """
 
     means: list[NDArray[np.floating]]
     gains: list[NDArray[np.floating]]
 
     @classmethod
-    def fit(cls, views: list[View]) -> Self:
+    def fit(cls, views: list[View], weights: Sequence[float] | None = None) -> Self:
+        shares = np.ones(len(views)) if weights is None else np.asarray(weights, np.float64)
+        if shares.shape != (len(views),) or not ((shares > 0) & (shares < np.inf)).all():
+            raise ValueError(f"view_weights must be {len(views)} positive numbers, not {weights}.")
         joiner = cls([], [])
-        for view in views:
+        for view, share in zip(views, shares / shares.sum(), strict=True):
             mean, variance = column_moments(view)
-            if len(views) == 1:
-                gain = np.full(len(mean), (variance.sum() or 1) ** -0.5)
+            if len(views) == 1 or weights is not None:
+                gain = np.full(len(mean), (share / (variance.sum() or 1)) ** 0.5)
             else:
                 varies = variance > 0
                 gain = varies / np.sqrt(np.where(varies, variance * varies.sum() * len(views), 1))

@@ -1,0 +1,79 @@
+"""Kernel features of a lesson's rows, and the linear algebra on them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.random import RandomState
+from scipy import linalg
+
+from kinhash.hashers.kin.lesson import Lesson, Rows
+from kinhash.hashers.kin.metric import JITTER
+from kinhash.hashers.linalg import Doubles, gram
+from kinhash.hashers.views import Matrix
+
+_SUBSPACE_ROUNDS, _SPARE_DIRECTIONS = 4, 8
+_NEIGHBOURS_BRAKE = 0.1  # at their full weight, unlabelled rows would hold every step back
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass
+class Basis:
+    """Centred kernel values K, with their scatter under the lesson's row weights W."""
+
+    K: Matrix
+    mean: Matrix
+    told: Doubles  # KᵀWK over labels and similar pairs, plus ridge·K_mm
+    guessed: Doubles  # KᵀWK over neighbours
+
+    @classmethod
+    def of(cls, K: Matrix, landmarks: Rows, lesson: Lesson, ridge: float) -> Self:
+        """K, whose rows `landmarks` are the landmarks', is centred in place."""
+        norm = ridge * (K[landmarks] + JITTER * np.eye(len(landmarks)))
+        weights, told = lesson.row_weights(), replace(lesson, neighbour_weight=0).row_weights()
+        K -= (mean := weights @ K / weights.sum())
+        return cls(K, mean, norm + _scatter(K, told), _scatter(K, weights - told))
+
+    def without(self, weights: Matrix) -> Self:
+        """Left in the scatter, held-out rows would be pulled to zero."""
+        return replace(self, told=self.told - _scatter(self.K, weights))
+
+    def regress(self, targets: Matrix) -> Matrix:
+        """The coefficients of a kernel ridge regression on each column."""
+        return self._stepping.T @ (self._stepping @ (targets.T @ self.K).T)
+
+    def directions(self, lesson: Lesson, count: int, rng: RandomState) -> Matrix:
+        """Coefficients that maximise the correlation between alike items, each scaled by it."""
+        whitening, weights = _whitening(self.told + self.guessed), lesson.row_weights()[:, None]
+        size = min(count + _SPARE_DIRECTIONS, len(whitening))
+        values = 0.1 * rng.standard_normal((len(self.K), size)).astype(np.float32)
+        values += lesson.tags @ rng.standard_normal((lesson.tags.shape[1], size))
+        for _ in range(_SUBSPACE_ROUNDS):
+            # Adding an item's own values keeps strong disagreement from passing for agreement.
+            pulled = lesson.of_partners(values) + 0.5 * weights * values
+            coef: Matrix = whitening.T @ np.linalg.qr(whitening @ (pulled.T @ self.K).T).Q
+            values = self.K @ coef
+        agreement, rotation = np.linalg.eigh(gram(values, lesson.of_partners(values)))
+        return np.asarray(coef @ (rotation * agreement.clip(0))[:, ::-1][:, :count], np.float32)
+
+    @cached_property
+    def _stepping(self) -> Matrix:
+        return _whitening(self.told + _NEIGHBOURS_BRAKE * self.guessed)
+
+
+def _scatter(K: Matrix, weights: Matrix) -> Doubles:
+    total, used = np.zeros((K.shape[1],) * 2), np.flatnonzero(weights > 0)
+    for start in range(0, len(used), _ROWS_AT_ONCE):
+        part = K[rows := used[start : start + _ROWS_AT_ONCE]]
+        part *= np.sqrt(weights[rows, None])
+        total += part.T @ part
+    return total
+
+
+def _whitening(system: Doubles) -> Matrix:
+    """A, with AᵀA the inverse of `system`, which is overwritten."""
+    # The sums were rounded in float32, which must not cost the system its definiteness.
+    system[np.diag_indices(len(system))] += 1e-6 * np.trace(system) / len(system) ** 0.5 + 1e-6
+    upper = linalg.cholesky(system.T, overwrite_a=True, check_finite=False).astype(np.float32)
+    return np.asarray(linalg.lapack.strtri(upper, overwrite_c=True)[0].T)

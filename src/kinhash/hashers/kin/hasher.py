@@ -1,0 +1,121 @@
+"""The estimator: from views and any supervision to a likeness, and from that to bits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.random import RandomState
+
+from kinhash.hashers.base import Hasher, Seed
+from kinhash.hashers.graphs import neighbour_pairs
+from kinhash.hashers.itq import quantizing_rotation
+from kinhash.hashers.kin.lesson import Lesson
+from kinhash.hashers.kin.taught import Taught, Vectors
+from kinhash.hashers.kin.teaching import N_NEIGHBOURS, teach
+from kinhash.hashers.linalg import gram, top_eigenpairs, unit_rows
+from kinhash.hashers.supervision import Supervision
+from kinhash.hashers.views import Joiner, Matrix, View, sample_rows
+
+_POOL_ROWS = 2000
+_ROWS_A_BIT, _LEAST_ROWS, _MOST_ROWS = 40, 4000, 12_000  # for the codes
+_MOST_AXES, _WIDEST_FOR_EIGH = 1024, 2048
+_ROTATION_ROUNDS = 20
+
+
+class KinHash(Hasher):
+    """Codes, and a real-valued `similarity`, from pairs, labels, tags, any mix of them or none.
+
+    It learns soft kinds that alike items share, blends them with the plain cosine as far as
+    held-out supervision bears that out, and spreads the result over the bits.
+
+    `view_weights` says how much each view counts before anything is taught, and takes the views'
+    columns as they are. By default, several views are standardised and count equally.
+    `open_set=True` protects classes that the supervision does not show, at some cost to those that
+    it does; by default, that happens where the unlabelled rows show such classes.
+    `n_landmarks` is from 1,500 to 3,000 by default; more are slower and a little more accurate.
+    """
+
+    uses_supervision = True
+    fuses_views = True
+    taught_: Taught | None
+
+    def __init__(
+        self,
+        n_bits: int = 32,
+        *,
+        view_weights: Sequence[float] | None = None,
+        open_set: bool | None = None,
+        n_landmarks: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_bits = n_bits
+        self.view_weights = view_weights
+        self.open_set = open_set
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def similarity(self, X_query: Any, X_items: Any) -> Matrix:
+        """Return float32 (n_queries, n_items), from -1 to 1. An item scores 1 against itself."""
+        queries = list(map(self._vectors, self._in_runs(X_query)))
+        items = map(self._vectors, self._in_runs(X_items))
+        return np.hstack([np.vstack([self._compare(q, run) for q in queries]) for run in items])
+
+    def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
+        self._check_counts("n_landmarks")
+        # The likeness has its own stream of random numbers, so that it is the same at any length.
+        teaching = RandomState(rng.randint(1 << 31))
+        sample = rng.permutation(sample_rows(len(views[0]), _MOST_ROWS, rng))
+        sampled, pool = [view[sample] for view in views], sample[:_POOL_ROWS]
+        self.joiner_, self.taught_ = Joiner.fit(sampled, self.view_weights), None
+        weights = np.ones(len(views)) if self.view_weights is None else self.view_weights
+        self.view_weights_ = np.divide(weights, np.sum(weights))
+
+        lesson, rows = Lesson.of(supervision, pool, teaching)
+        if lesson.n_links:
+            self.taught_ = teach(
+                told := [view[rows] for view in views],
+                self._vectors(told).plain,
+                lesson,
+                np.searchsorted(rows, pool),
+                teaching,
+                view_weights=self.view_weights,
+                n_landmarks=self.n_landmarks,
+                open_set=self.open_set,
+            )
+        if self.taught_:
+            self.view_weights_ = self.taught_.view_weights
+        n_rows = max(_ROWS_A_BIT * self.n_bits, _LEAST_ROWS)
+        self._fit_codes(self._coordinates([view[:n_rows] for view in sampled]), rng)
+
+    def _fit_codes(self, points: Matrix, rng: RandomState) -> None:
+        """Principal axes, damped where neighbours disagree, and rotated over all the bits."""
+        mean = points.mean(axis=0)
+        points, count = points - mean, min(self.n_bits, _MOST_AXES)
+        if points.shape[1] <= _WIDEST_FOR_EIGH:
+            axes = top_eigenpairs(gram(points), count)[1].astype(np.float32)
+        else:
+            from sklearn.utils.extmath import randomized_svd
+
+            axes = randomized_svd(points, count, random_state=rng)[2].T
+        scores = points @ axes
+        a, b = scores[neighbour_pairs(points[:_POOL_ROWS], N_NEIGHBOURS)[0].T]
+        agreement = np.einsum("ij,ij->j", a, b) / np.einsum("ij,ij->j", a, a).clip(1e-9)
+        damping = agreement.clip(0.02, 1) ** np.float32(0.25)
+        rotation, _ = quantizing_rotation(scores * damping, _ROTATION_ROUNDS, rng, self.n_bits)
+        self.components_: Matrix = (axes * damping) @ rotation
+        self.intercept_: Matrix = -mean @ self.components_
+
+    def _project(self, views: list[View]) -> Matrix:
+        return self._coordinates(views) @ self.components_ + self.intercept_
+
+    def _vectors(self, views: list[View]) -> Vectors:
+        plain = np.asarray(unit_rows(self.joiner_(views)), np.float32)
+        return self.taught_.vectors(views, plain) if self.taught_ else Vectors(plain, [], plain)
+
+    def _coordinates(self, views: list[View]) -> Matrix:
+        vectors = self._vectors(views)
+        return self.taught_.coordinates(vectors) if self.taught_ else vectors.plain
+
+    def _compare(self, queries: Vectors, items: Vectors) -> Matrix:
+        cosines: Matrix = (queries.plain @ items.plain.T).clip(-1, 1)
+        return self.taught_.similarity(queries, items, cosines) if self.taught_ else cosines

@@ -1,0 +1,101 @@
+"""What KinHash keeps of a lesson, and how that compares two items."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kinhash._archive import Storable
+from kinhash.hashers.kernels import KernelMap
+from kinhash.hashers.kin.familiarity import Familiarity
+from kinhash.hashers.kin.parts import Part
+from kinhash.hashers.linalg import Doubles
+from kinhash.hashers.views import Joiner, Matrix, View
+
+
+@dataclass
+class Reading(Storable):
+    """Joins views for the kernel.
+
+    A view with no negative value is square-rooted, so that a histogram's fullest bins do not
+    drown the rest.
+    """
+
+    roots: list[bool]
+    joiner: Joiner
+
+    @classmethod
+    def fit(cls, views: list[View], weights: Sequence[float] | None) -> Self:
+        roots = [bool(view.min() >= 0) for view in views]
+        return cls(roots, Joiner.fit(list(map(_rooted, views, roots)), weights))
+
+    def __call__(self, views: list[View]) -> Matrix:
+        return self.joiner(list(map(_rooted, views, self.roots)))
+
+
+def _rooted(view: View, root: bool) -> View:
+    return np.copysign(np.sqrt(np.abs(view)), view) if root else view
+
+
+class Vectors(NamedTuple):
+    """Some items, as the plain likeness and each learnt part see them."""
+
+    plain: Matrix
+    learnt: list[Matrix]
+    scaled: Matrix  # the kernel's input
+
+
+@dataclass
+class Taught(Storable):
+    reading: Reading
+    scales: Matrix
+    kernel: KernelMap
+    coef: Matrix
+    intercept: Matrix
+    parts: list[Part]
+    weights: Doubles  # of the plain likeness, then of each part
+    view_weights: Doubles
+    usual_gap: float  # 1 - cosine, between an item and its nearest neighbour
+    is_open: bool  # to classes that the lesson did not show
+    familiarity: Familiarity | None
+
+    def vectors(self, views: list[View], plain: Matrix) -> Vectors:
+        scaled = self.reading(views) * self.scales
+        values = self.kernel(scaled) @ self.coef + self.intercept
+        return Vectors(plain, [part.vectors(values) for part in self.parts], scaled)
+
+    def coordinates(self, items: Vectors) -> Matrix:
+        """Unit vectors that hold every part, each at its weight."""
+        blocks = [items.plain, *map(Part.coordinates, self.parts, items.learnt)]
+        lengths = np.sqrt(self.weights).astype(np.float32)
+        return np.hstack([length * block for length, block in zip(lengths, blocks, strict=True)])
+
+    def similarity(self, queries: Vectors, items: Vectors, cosines: Matrix) -> Matrix:
+        if not self.is_open:
+            blend = self._chance_alike(queries, items, cosines)
+        else:
+            blend = self.coordinates(queries) @ self.coordinates(items).T
+            if self.familiarity:
+                blend = cosines + self.familiarity(queries.scaled)[:, None] * (blend - cosines)
+        # Whatever was taught, something much nearer than neighbours usually are is a copy.
+        is_copy = np.exp(-2 * np.square((1 - cosines) / self.usual_gap).clip(max=20))
+        return np.asarray(1 - (1 - blend).clip(0) * (1 - is_copy))
+
+    def _chance_alike(self, queries: Vectors, items: Vectors, cosines: Matrix) -> Matrix:
+        """Rank by the chance of sharing a kind, which puts sure members before doubtful ones.
+
+        Cubing the weights keeps a minor part from stirring the top of a ranking.
+        """
+        plain_weight, *weights = self.weights.tolist()
+        terms, kinds = [(plain_weight, cosines)], list[tuple[float, Matrix]]()
+        for weight, part, a, b in zip(
+            weights, self.parts, queries.learnt, items.learnt, strict=True
+        ):
+            (kinds if part.are_kinds else terms).append((weight, part.likeness(a @ b.T)))
+        if kinds:
+            total = sum(weight for weight, _ in kinds)
+            mean = np.asarray(sum(weight / total * likeness for weight, likeness in kinds))
+            terms.append((total, self.parts[-1].products(mean)))
+        scale = sum(weight**3 for weight, _ in terms)
+        return np.asarray(sum(weight**3 / scale * values for weight, values in terms))
