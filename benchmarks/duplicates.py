@@ -183,8 +183,9 @@ def writers(flowers_folder, video):
         "tuning-look-alikes": lambda to: write_look_alikes(to, seen, video, 0),
         "all-flowers": lambda to: write_copies(to, flowers, edits.TUNING, 1),
         "second": lambda to: write_copies(to, unseen, edits.SECOND, 2),
-        "held-out": lambda to: write_copies(to, unseen, edits.HELD_OUT, 4),
-        "other-pictures": lambda to: write_copies(to, others, edits.HELD_OUT, 3, count=8),
+        "third": lambda to: write_copies(to, seen, edits.THIRD, 4),
+        "held-out": lambda to: write_copies(to, unseen[::2], edits.HELD_OUT, 5),
+        "other-pictures": lambda to: write_copies(to, others, edits.HELD_OUT, 6, count=8),
         "look-alikes": lambda to: write_look_alikes(to, unseen, video, 1),
     }
 

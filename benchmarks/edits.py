@@ -1,8 +1,8 @@
-"""Three families of edits that make copies of a picture, and pictures that only look alike.
+"""Four families of edits that make copies of a picture, and pictures that only look alike.
 
 An edit takes a PIL image and a generator, and returns the copy's file suffix and bytes. The
-thresholds of `kinhash.copies` were chosen with `TUNING`, and revised after one run of `SECOND`.
-Nothing was changed after running `HELD_OUT`.
+thresholds of `kinhash.copies` were chosen with `TUNING`, `SECOND` and `THIRD`. `HELD_OUT` was
+written before the last of that tuning, and run only after it.
 """
 
 import io
@@ -259,7 +259,7 @@ def tilt_and_trim(image, rng):
     return cut(tilted, *rng.uniform(0.03, 0.07, 4))
 
 
-HELD_OUT = {
+THIRD = {
     "shrunk, AVIF": edit(resize(0.5, 0.8, Image.Resampling.BOX), suffix="avif", quality=(40, 70)),
     "thumbnail": edit(resize(0.25, 0.45, Image.Resampling.HAMMING), quality=(70, 85)),
     "GIF": edit(suffix="gif"),
@@ -272,6 +272,106 @@ HELD_OUT = {
     "diagonal mark": edit(diagonal_mark),
     "tilted, trimmed, shrunk": edit(tilt_and_trim, resize(0.6, 0.9, Image.Resampling.BICUBIC)),
     "turned, levelled, cropped": edit(quarter_turn, stretch_levels, crop_two_sides),
+}
+
+
+def darken_midtones(image, rng):
+    power = rng.uniform(1.1, 1.4)
+    return image.point(lambda value: round(255 * (value / 255) ** power))
+
+
+def expose(image, rng):
+    return ImageEnhance.Brightness(image).enhance(rng.uniform(1.1, 1.4))
+
+
+def crisp(image, rng):
+    return ImageEnhance.Sharpness(image).enhance(rng.uniform(1.5, 2.5))
+
+
+def reduce_colours(image, rng):
+    return image.quantize(int(rng.choice([128, 256])), Image.Quantize.FASTOCTREE)
+
+
+def recompress(image, rng):
+    return Image.open(io.BytesIO(edit(quality=(50, 80))(image, rng)[1]))
+
+
+def trim(image, rng):
+    return ImageOps.crop(image, tuple(rng.integers(0.08 * min(image.size), size=4).tolist()))
+
+
+def nudge_round(image, rng):
+    return image.rotate(either_sign(rng, 1, 3), expand=True, fillcolor="grey")
+
+
+def plain_text(places, low, high):
+    def step(image, rng):
+        x, y, anchor = places[rng.integers(len(places))]
+        font = ImageFont.load_default(min(image.size) * rng.uniform(low, high))
+        text, ink = f"{word(rng, 5).title()} Photo", str(rng.choice(["white", "black"]))
+        marked = image.copy()
+        ImageDraw.Draw(marked).text((x * image.width, y * image.height), text, ink, font, anchor)
+        return marked
+
+    return step
+
+
+corner_text = plain_text(
+    [(0.02, 0.02, "la"), (0.98, 0.02, "ra"), (0.02, 0.98, "ld"), (0.98, 0.98, "rd")], 0.05, 0.09
+)
+centre_text = plain_text([(0.5, 0.5, "mm")], 0.08, 0.15)
+
+
+def edge_bar(image, rng):
+    def draw_on(draw, width, height):
+        depth = height * rng.uniform(0.07, 0.16)
+        top, (ground, ink) = rng.choice([0, height - depth]), rng.permutation([0, 255]).tolist()
+        draw.rectangle((0, top, width, top + depth), (*[ground] * 3, int(rng.integers(70, 170))))
+        font = ImageFont.load_default(0.5 * depth)
+        draw.text((width / 2, top + depth / 2), word(rng, 10), (ink,) * 3, font, "mm")
+
+    return overlay(image, draw_on)
+
+
+def small_box(image, rng):
+    def draw_on(draw, width, height):
+        size = np.array([width * rng.uniform(0.12, 0.22), height * rng.uniform(0.06, 0.11)])
+        start = (np.array([width, height]) - size) * rng.choice([0.03, 0.5, 0.97], 2)
+        ground, ink = map(str, rng.permutation(["white", "black", "crimson"])[:2])
+        draw.rectangle((*start, *(start + size)), ground)
+        font = ImageFont.load_default(0.5 * size[1])
+        draw.text(tuple(start + size / 2), word(rng, 3).upper(), ink, font, "mm")
+
+    return overlay(image, draw_on)
+
+
+def tiled_mark(image, rng):
+    def draw_on(draw, width, height):
+        font, name = ImageFont.load_default(0.045 * width), word(rng, 7)
+        ink = (255, 255, 255, int(rng.integers(50, 120)))
+        for row, y in enumerate(np.arange(0.05, 1, 0.2)):
+            for x in np.arange(-0.15 * (row % 2), 1, 0.3):
+                draw.text((x * width, y * height), name, ink, font)
+
+    return overlay(image, draw_on)
+
+
+HELD_OUT = {
+    "nearest-neighbour resize": edit(resize(0.5, 0.9, Image.Resampling.NEAREST)),
+    "shrunk, sharpened": edit(resize(0.35, 0.7, Image.Resampling.BICUBIC), crisp),
+    "saved three times": edit(recompress, resize(0.8, 0.95), recompress, quality=(45, 70)),
+    "palette PNG": edit(reduce_colours, suffix="png"),
+    "trimmed, AVIF": edit(trim, suffix="avif", quality=(45, 75)),
+    "overexposed, WebP": edit(expose, suffix="webp", quality=(50, 80)),
+    "darkened, trimmed": edit(darken_midtones, trim, quality=(60, 85)),
+    "corner text": edit(corner_text, quality=(70, 95)),
+    "centre text": edit(centre_text, quality=(70, 95)),
+    "translucent bar": edit(edge_bar, quality=(70, 95)),
+    "small box": edit(small_box, quality=(70, 95)),
+    "tiled mark": edit(tiled_mark, quality=(70, 95)),
+    "tilted on grey": edit(nudge_round, quality=(70, 95)),
+    "turned, brightened, shrunk": edit(quarter_turn, expose, resize(0.5, 0.8), quality=(60, 85)),
+    "trimmed, shrunk, corner text": edit(trim, resize(0.6, 0.9), corner_text, quality=(60, 85)),
 }
 
 
