@@ -16,7 +16,7 @@ from kinhash.hashers.views import Matrix, sample_rows
 
 _N_STRANGERS, _MOST_SIMILAR, _MOST_DISSIMILAR = 256, 1000, 250
 _SLIP = 0.1  # the odds that a similar pair is wrong
-_PRICE = 3  # in nats, for a unit of learnt weight
+_PRICE, _PRICE_OF_LUCK = 1.5, 10  # in nats, for a unit of learnt weight; the second fades
 _LEAST_PLAIN = 0.02  # breaks ties within a kind
 _PLAIN_SHARES, _GAIN_TO_KEEP = (0.65, 0.5, 0.3, 0.15), 0.75
 
@@ -79,7 +79,8 @@ class Evidence(NamedTuple):
     def blend(self, n_answers: int, base_rate: float) -> Doubles:
         """Weights that sum to 1. The learnt ones have a price, so thin evidence leaves them 0."""
         spreads = np.sqrt(self.strangers.var(axis=1).mean(axis=0)).clip(1e-3)
-        price, pull = _PRICE / min(n_answers, len(self.partner)), 1 / n_answers
+        price = (_PRICE + _PRICE_OF_LUCK / n_answers) / min(n_answers, len(self.partner))
+        pull = 1 / n_answers
 
         def objective(scaled: Doubles) -> tuple[float, Doubles]:
             value, gradient = self.surprise(scaled / spreads, base_rate)

@@ -65,15 +65,14 @@ class Lesson:
     @property
     def n_links(self) -> int:
         """How many times the lesson says that one item is like another."""
-        return len(self.similar) + int(self._has_classmates().sum())
+        classmates = ((self.tags > 0).sum(axis=0) - 1).clip(0).sum()
+        return len(self.similar) + int(min(classmates, len(self.labelled)))
 
     @property
     def coverage(self) -> float:
         """The chance that a new item's class was shown, by Good and Turing's rule."""
-        return self.n_links / max(len(self.similar) + len(self.labelled), 1)
-
-    def _has_classmates(self) -> NDArray[np.bool_]:
-        return np.asarray(self.tags @ ((self.tags > 0).sum(axis=0) > 1) > 0)
+        n_shared = (self.tags @ ((self.tags > 0).sum(axis=0) > 1) > 0).sum()
+        return float((len(self.similar) + n_shared) / (len(self.similar) + len(self.labelled)))
 
     def alike(self) -> tuple[Pairs, Matrix]:
         """Similar pairs, then neighbours, with their weights."""

@@ -16,6 +16,7 @@ JITTER = 1e-4  # keeps a kernel matrix with repeated landmarks invertible
 _ROWS, _LANDMARKS = 3000, 400
 _MOST_EVALUATIONS = 12
 _USUAL_RIDGE = 0.3
+_ROWS_TO_TRUST = 60  # with so many, favouring a view by a factor e must cut the error as much
 
 
 def kernel_on(landmarks: Matrix) -> KernelMap:
@@ -79,14 +80,17 @@ class Metric:
             return
         start, landmarks = self.settings.copy(), sample_rows(len(X), _LANDMARKS, rng)
         # A few rows would choose by luck, so moving away from the start has a price.
-        counts = [len(start) // 2, len(start) // 2, 1]
-        price, reach = np.repeat([0.25, 2, 0.25], counts) / len(X), np.repeat([6, 1.5, 4], counts)
+        n_views, count = len(start) // 2, len(start)
+        shapes = np.diag(np.arange(count) < count - 1) * 1.0
+        shapes[:n_views, :n_views] -= 1 / n_views  # the bandwidth alone is cheap
+        price = np.eye(count) * 2 / len(X) + shapes * (_ROWS_TO_TRUST / len(X)) ** 2
+        reach = np.repeat([6, 1.5, 4], [n_views, n_views, 1])
 
         def objective(settings: Doubles) -> tuple[float, Doubles]:
             self.settings = settings
             value, gradient = self.log_error(X, landmarks, wanted)
             moved = settings - start
-            return value + price @ moved**2, gradient + 2 * price * moved
+            return value + moved @ price @ moved, gradient + 2 * price @ moved
 
         bounds = np.column_stack([start - reach, np.minimum(start + reach, 3)])
         # The error moves by hundredths, and the optimiser's first step is as long as the gradient.

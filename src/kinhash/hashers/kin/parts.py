@@ -47,6 +47,13 @@ class Part(Storable):
         """What to quantise. Square roots put memberships on a sphere, like the other parts."""
         return np.sqrt(vectors) if self.are_kinds else vectors
 
+    def bolder(self, vectors: Matrix) -> Matrix:
+        """A ranking gains from staking more on the likeliest kind than its odds deserve."""
+        if not self.are_kinds:
+            return vectors
+        raised = vectors * np.sqrt(vectors)
+        return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
     def likeness(self, products: Matrix) -> Matrix:
         """From inner products of `vectors` to at most 1. For kinds, a scaled log-probability."""
         if not self.are_kinds:

@@ -79,7 +79,7 @@ class Taught(Storable):
             if self.familiarity:
                 blend = cosines + self.familiarity(queries.scaled)[:, None] * (blend - cosines)
         # Whatever was taught, something much nearer than neighbours usually are is a copy.
-        is_copy = np.exp(-2 * np.square((1 - cosines) / self.usual_gap).clip(max=20))
+        is_copy = np.exp(-np.square(np.square(2 * (1 - cosines) / self.usual_gap).clip(max=6)))
         return np.asarray(1 - (1 - blend).clip(0) * (1 - is_copy))
 
     def _chance_alike(self, queries: Vectors, items: Vectors, cosines: Matrix) -> Matrix:
@@ -92,7 +92,7 @@ class Taught(Storable):
         for weight, part, a, b in zip(
             weights, self.parts, queries.learnt, items.learnt, strict=True
         ):
-            (kinds if part.are_kinds else terms).append((weight, part.likeness(a @ b.T)))
+            (kinds if part.are_kinds else terms).append((weight, part.likeness(part.bolder(a) @ part.bolder(b).T)))
         if kinds:
             total = sum(weight for weight, _ in kinds)
             mean = np.asarray(sum(weight / total * likeness for weight, likeness in kinds))

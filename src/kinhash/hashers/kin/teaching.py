@@ -24,6 +24,7 @@ _NEIGHBOURS_WORTH = 200  # all together, in similar pairs
 _SKETCH_LANDMARKS, _SKETCH_DIRECTIONS = 400, 16
 _LEAST_LANDMARKS, _MOST_LANDMARKS, _UNLABELLED_LANDMARKS = 1500, 3000, 500
 _PRODUCTS = 3e10  # rows × landmarks², which is what a fit costs
+_ENOUGH_A_CLASS = 6  # with fewer labels, kinds found among the unlabelled rows help too
 _MOST_KINDS, _MOST_DIRECTIONS = 200, 128
 
 
@@ -43,8 +44,9 @@ def teach(
     X, gains = reading(views), np.hstack(reading.joiner.gains).astype(np.float64)
     metric = Metric.usual(widths_of(views), column_moments(X)[1], gains)
     _tune(metric, X, lesson, rng)
-    affordable = int(np.clip((_PRODUCTS / len(X)) ** 0.5, _LEAST_LANDMARKS, _MOST_LANDMARKS))
-    n_landmarks = n_landmarks or affordable
+    supervised = np.union1d(lesson.linked, lesson.dissimilar)
+    affordable = np.clip((_PRODUCTS / len(supervised)) ** 0.5, _LEAST_LANDMARKS, _MOST_LANDMARKS)
+    n_landmarks = n_landmarks or int(affordable)
     if len(lesson.similar):  # kinds are free to bend to noise, which classes are not
         ridge = min(3 * metric.ridge, max(metric.ridge, 1))
     else:
@@ -56,7 +58,9 @@ def teach(
 
     folds = list(lesson.folds(rng))
     n_classes = _least_classes(X, np.vstack([exam.similar for _, exam in folds]), pool, rng)
+    is_thin = len(lesson.labelled) < _ENOUGH_A_CLASS * lesson.tags.shape[1]
     counts = _kind_counts(n_classes, len(lesson.similar), len(X))
+    counts = counts if len(lesson.similar) or is_thin else []
     sizes = counts + [lesson.tags.shape[1]] * bool(lesson.tags.shape[1])
     widths = [min(max(sizes), _MOST_DIRECTIONS, len(kernel.landmarks)), *sizes]
     parts = [Part(sum(widths[:i]), width, i > 0) for i, width in enumerate(widths)]
@@ -72,7 +76,6 @@ def teach(
         return None
 
     coef = learn(basis, lesson, widths[0], counts, rng)[0]
-    supervised = np.union1d(lesson.linked, lesson.dissimilar)
     familiarity = None if open_set is False else Familiarity.fit(X, supervised, pool, rng)
     if is_open := bool(open_set or familiarity):
         weights = evidence.cautious(weights)
@@ -131,7 +134,7 @@ def _kind_counts(least: float, n_similar: int, n_rows: int) -> list[int]:
     """Pairs do not say how many classes there are, so several numbers are tried."""
     finest = max(3 * least, 0.75 * n_similar**0.5)
     ladder = np.geomspace(finest / 4, finest, 4).round().clip(2, min(_MOST_KINDS, n_rows))
-    return sorted(set(map(int, ladder))) if n_similar else []
+    return sorted(set(map(int, ladder)))
 
 
 def _examine(
