@@ -1,5 +1,6 @@
 import io
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -40,6 +41,21 @@ def pasted(image, patch, box):
     return image
 
 
+def veiled(image, draw_on, ink="white", opacity=110):
+    mask = Image.new("L", image.size)
+    draw_on(ImageDraw.Draw(mask), opacity)
+    return Image.composite(Image.new("RGB", image.size, ink), image.convert("RGB"), mask)
+
+
+def tiles(draw, opacity):
+    for place in product(range(5, 256, 85), range(10, 256, 50)):
+        draw.text(place, "sample", opacity, font_size=18)
+
+
+def band(draw, opacity):
+    draw.rectangle((0, 70, 256, 96), opacity)
+
+
 def form(entry):
     page = pasted(Image.new("RGB", (400, 300), "white"), "navy", (0, 0, 400, 40))
     for row, line in enumerate(["Invoice for the month", "Please pay within a week", entry]):
@@ -52,6 +68,10 @@ LESSER = {
     "tilted": lambda image: image.rotate(4, Image.Resampling.BICUBIC, expand=True),
     "watermarked": lettered,
     "banner": lambda image: pasted(image, "black", (0, 0, image.width, 18)),
+    "shadowed": lambda image: lettered(lettered(image, place=(61, 121), ink="black")),
+    "tiled": lambda image: veiled(image, tiles),
+    "band": lambda image: veiled(image, band, "black", 80),
+    "box": lambda image: pasted(image, "blue", (110, 70, 150, 96)),
     "grey": ImageOps.grayscale,
 }
 EDITS = LESSER | {
@@ -60,6 +80,8 @@ EDITS = LESSER | {
     "recompressed": recompressed,
     "brightened": lambda image: ImageEnhance.Brightness(image).enhance(1.3),
     "stamped": lambda image: pasted(image, photo("logo.png").resize((28, 28)), (6, 6)),
+    "palette": lambda image: image.convert("RGB").quantize(256),
+    "red ink": lambda image: lettered(image, ink="red"),
     "turned": lambda image: image.rotate(90, expand=True),
     "combined": lambda image: recompressed(ImageOps.mirror(LESSER["cropped"](image)), 70),
 }
@@ -89,6 +111,7 @@ def look_alikes():
     cat, ball = scene(), photo("coffee.png").resize((36, 36))
     yield "moved subject", [pasted(cat, ball, (x, 10)) for x in (10, 60, 200)]
     yield "new subject", [cat, pasted(cat, ball, (110, 70))]
+    yield "moved box", [pasted(cat, "blue", (x, 70, x + 40, 96)) for x in (90, 120)]
     yield "captions", [lettered(cat, text) for text in ("good morning", "never again")]
     yield "forms", [form(entry) for entry in ("", "Total: 1,250", "Total: 1,750")]
     yield "panned", [ImageOps.crop(cat, sides) for sides in [(24, 0, 0, 0), (0, 0, 24, 0)]]
@@ -107,6 +130,13 @@ def test_look_alikes_stay_apart(images):
 def test_a_copy_of_a_document_is_found_among_its_look_alikes():
     forms = [form(f"Total: {amount}") for amount in range(100, 1000, 111)]
     assert groups_of(*forms, recompressed(ImageOps.scale(forms[6], 0.7), 70)) == [[6, 9]]
+
+
+def test_progress_is_told_within_one_cluster():
+    reports = []
+    forms = [form(f"Total: {amount}") for amount in (120, 450, 780)]
+    groups_of(*forms, progress=lambda *report: reports.append(report))
+    assert reports[-3:] == [("Comparing", done, 3) for done in (1, 2, 3)]
 
 
 def test_copies_of_copies_do_not_chain():

@@ -21,7 +21,7 @@ _FURTHER = np.array([8, 12, 17, 24, 34, 48, 68, 96, 136, 192, 255])  # places lo
 _MOST_LINKS = 24  # for each picture, which bounds memory among look-alikes
 _FEATURELESS = 0.5  # the standard deviation of a thumbnail whose code would be noise
 # The least edge agreement: as the codes lay the pair, after a rough fit, and after a fine one.
-_AS_FOUND, _ROUGHLY, _FINELY = 0.5, 0.7, 0.7
+_AS_FOUND, _ROUGHLY, _FINELY = 0.4, 0.6, 0.6
 
 
 class Links(NamedTuple):
@@ -50,11 +50,12 @@ def find_links(
 
 
 class _Search:
-    """An index of whole pictures, which it numbers by their place in `rows`."""
+    """Indexes of whole pictures, which are numbered by their place in `rows`."""
 
     def __init__(self, fingerprints: NDArray[np.uint8], rows: NDArray[np.intp]) -> None:
         self.fingerprints, self.rows = fingerprints, rows
-        self.index = HammingIndex(N_BITS, n_threads=1)  # the batches fill the cores
+        # One thread each, as the batches fill the cores.
+        self.plain, self.evened = (HammingIndex(N_BITS, n_threads=1) for _ in range(2))
         self.rough = np.empty((len(rows), SIDE // 2, SIDE // 2), np.uint8)
         self.batches: list[NDArray[np.intp]] = []
         for start in range(0, len(rows), _BATCH):
@@ -68,14 +69,16 @@ class _Search:
 
     def _add(self, batch: NDArray[np.intp]) -> None:
         planes = self.thumbnails(batch)
-        codes = encode(planes, WINDOWS[0], with_doubts=True)
-        self.index.add(codes.bits, batch[codes.rows] * len(TURNS) + codes.turns)
+        for index, coded in [(self.plain, planes), (self.evened, _evened(planes))]:
+            codes = encode(coded, WINDOWS[0], with_doubts=True)
+            index.add(codes.bits, batch[codes.rows] * len(TURNS) + codes.turns)
         self.rough[batch] = np.rint(_SHRINK @ planes @ _SHRINK.T)
         self.batches.append(batch)
 
     def links(self, batch: NDArray[np.intp]) -> Links:
         planes = self.thumbnails(batch)
-        found = [self._look_up(batch, planes, window) for window in WINDOWS]
+        found = [self._look_up(self.plain, batch, planes, window) for window in WINDOWS]
+        found.append(self._look_up(self.evened, batch, _evened(planes), WINDOWS[0]))
         pairs, warps = map(np.concatenate, zip(*found, strict=True))
 
         agreement = _fit(*self._rough(pairs), warps, n_steps=0)
@@ -94,17 +97,18 @@ class _Search:
         firsts, seconds = self.rough[pairs.T].astype(np.float32, order="C")
         return firsts, seconds
 
+    @staticmethod
     def _look_up(
-        self, batch: NDArray[np.intp], planes: Planes, window: Warps
+        index: HammingIndex, batch: NDArray[np.intp], planes: Planes, window: Warps
     ) -> tuple[NDArray[np.intp], Warps]:
         """Pair each picture that resembles a window with the picture that has the window."""
         codes = encode(planes, window)
-        ids, distances = self.index.search(codes.bits, _NEAREST)
+        ids, distances = index.search(codes.bits, _NEAREST)
         queries, found = np.nonzero(distances <= _RADIUS)[0], ids[distances <= _RADIUS]
         crowded = np.flatnonzero(distances[:, -1] <= _CROWDED)
-        places = _FURTHER[: np.searchsorted(_FURTHER, len(self.index))]
+        places = _FURTHER[: np.searchsorted(_FURTHER, len(index))]
         if len(crowded) and len(places):
-            ids, distances = self.index.search(codes.bits[crowded], int(places[-1]) + 1)
+            ids, distances = index.search(codes.bits[crowded], int(places[-1]) + 1)
             near = distances[:, places] <= _RADIUS
             queries = np.append(queries, crowded[np.nonzero(near)[0]])
             found = np.append(found, ids[:, places][near])
@@ -121,6 +125,14 @@ def _blur(sigma: float) -> NDArray[np.float32]:
 
 _SMOOTH = _blur(0.6)
 _SHRINK = _blur(1.0).reshape(SIDE // 2, 2, SIDE).mean(axis=1)
+_SURROUND = _blur(5.0)
+
+
+def _evened(planes: Planes) -> Planes:
+    """Limit local contrast, so that a bold box or band does not decide the code."""
+    detail = planes - _SURROUND @ planes @ _SURROUND.T
+    evened: Planes = detail / (np.abs(detail) + np.abs(detail).mean((1, 2), keepdims=True) / 2)
+    return evened
 
 
 def _fit(firsts: Planes, seconds: Planes, warps: Warps, n_steps: int) -> NDArray[np.float64]:

@@ -24,6 +24,7 @@ _DOUBT = 0.25  # coefficients this near a tie, relative to the low ones, may swa
 _WINDOWS = [
     *((half, half, 0, 0) for half in (1, 0.9, 0.81)),
     *((0.91, 0.91, x, y) for x, y in [(-0.08, 0), (0.08, 0), (0, -0.08), (0, 0.08)]),
+    *((0.91, 0.91, x, y) for x, y in product((-0.09, 0.09), repeat=2)),
     *((0.86, 1, x, 0) for x in (-0.14, 0.14)),
     *((1, 0.86, 0, y) for y in (-0.14, 0.14)),
 ]

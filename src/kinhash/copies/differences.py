@@ -18,12 +18,14 @@ _LEAST_SHARE, _MOST_SHARE = 0.012, 0.2
 _MOST_FORGIVEN = (3.0, 0.09)
 _SIGNIFICANT = 5  # times the noise
 _MOST_BENDING = 0.4  # of the local contrast, forgiven after a change of tone
+_PLAY = 0.3  # pixels
 _TINT = 25  # the least change of colour that counts
+_BOLD, _BOLD_TINT = 15, 35  # further beyond the noise than a palette or a codec strays
 _SPECK = 12  # pixels: a smaller change to a photograph is ignored
 _SPECK_IN_GRAPHIC = 4
 _GREY = 1.5  # the most colour in a black-and-white picture, as a root mean square
-_LEAST_HUE_COSINE = 0.8
-_MOST_GAIN, _MOST_SHIFT = 2.0, 75  # of luma
+_LEAST_HUE_COSINE = 0.7
+_MOST_GAIN, _MOST_GAIN_IN_GRAPHIC, _MOST_SHIFT = 5.0, 2.0, 75  # of luma
 _SAME_COLOUR = 3  # for a background that is nearly all of the picture
 
 
@@ -31,6 +33,7 @@ class Differences(NamedTuple):
     first: Planes  # after one picture has been given the other's tones
     second: Planes
     changed: Mask
+    bold: Mask  # the patches of `changed` that are not faint throughout
     is_graphic: bool  # text or a drawing on a plain ground, rather than a photograph
     more_colour: int  # 1 if only the first is in colour, -1 if only the second, else 0
 
@@ -50,7 +53,13 @@ def find_differences(overlap: Overlap) -> Differences | None:
     a, b = luma(first), luma(second)
     contrasts = _contrast(a), _contrast(b)
     is_graphic = any(map(_is_graphic, (a, b), contrasts, [samples] * 2))
-    if not _tones_agree(ours, theirs, any_hue=bool(more_colour) and not is_graphic):
+    if not _tones_agree(ours, theirs, is_graphic):
+        return None
+    misfit = np.abs(at(first, samples) - at(second, samples)).sum(axis=0)
+    bare = misfit <= np.quantile(misfit, 0.9)  # or a small, vivid logo would decide
+    if (is_graphic or not more_colour) and not _hues_agree(
+        ours[:, bare], theirs[:, bare], is_graphic
+    ):
         return None
 
     gap, contrast = np.abs(b - a), np.minimum(*contrasts)
@@ -61,24 +70,29 @@ def find_differences(overlap: Overlap) -> Differences | None:
     floor, share = min(floor, _MOST_FORGIVEN[0]), min(share, _MOST_FORGIVEN[1])
     # A tone curve applied after blurring errs along edges, the more as it bends.
     bending = min(float(np.quantile(np.abs(luma(ours - theirs)), 0.75)) / 50, _MOST_BENDING)
-    changed = gap > _SIGNIFICANT * (floor + share * contrast) + bending * (contrast + 15)
+    excess = gap - _SIGNIFICANT * (floor + share * contrast) - bending * (contrast + 15)
+    if is_graphic:  # each resizing puts a hard edge a little elsewhere
+        excess -= _PLAY * np.minimum(*(np.hypot(*np.gradient(plane)) for plane in (a, b)))
+    changed, bold = excess > 0, excess > _BOLD
 
     # Compression keeps colour at half the resolution or less, and coarsely.
     for channel in (0, 2):
         tints = first[channel] - a, second[channel] - b
         gap = np.abs(ndimage.uniform_filter((tints[1] - tints[0]) * shared, 5))
         if gap.max() > _TINT:
-            changed |= gap > _TINT + 0.5 * np.maximum(*(_contrast(tint, 9) for tint in tints))
+            excess = gap - _TINT - 0.5 * np.maximum(*(_contrast(tint, 9) for tint in tints))
+            changed |= excess > 0
+            bold |= excess > _BOLD_TINT
 
     changed &= shared
-    if changed.any():
-        patches = ndimage.label(changed)[0]
-        speck = _SPECK_IN_GRAPHIC if is_graphic else _SPECK
-        changed &= (np.bincount(patches.ravel()) >= speck)[patches]
+    patches = ndimage.label(changed)[0]
+    speck = _SPECK_IN_GRAPHIC if is_graphic else _SPECK
+    changed &= (np.bincount(patches.ravel()) >= speck)[patches]
+    bold = changed & np.isin(patches, patches[bold])
     # Much noise that no change of tone explains, and a change besides: the camera moved.
     if is_noisy and bending < _MOST_BENDING / 2 and changed.any():
         return None
-    return Differences(first, second, changed, is_graphic, more_colour)
+    return Differences(first, second, changed, bold, is_graphic, more_colour)
 
 
 def _is_grey(colours: Plane) -> bool:
@@ -106,17 +120,22 @@ def _is_graphic(plane: Plane, contrast: Plane, samples: NDArray[np.intp]) -> boo
     return bool(ground.mean() > 0.3 and shaded.mean() < 0.035)
 
 
-def _tones_agree(ours: Plane, theirs: Plane, *, any_hue: bool) -> bool:
+def _tones_agree(ours: Plane, theirs: Plane, is_graphic: bool) -> bool:
     """Could an ordinary adjustment turn one set of colours, (3, n), into the other?"""
     a, b = luma(ours), luma(theirs)
     if max(_is_ground(a).mean(), _is_ground(b).mean()) > 0.93:
         return bool(np.abs(np.median(ours - theirs, axis=1)).max() <= _SAME_COLOUR)
-    if not 1 / _MOST_GAIN < a.std() / b.std() < _MOST_GAIN or abs(np.median(a - b)) > _MOST_SHIFT:
-        return False
-    tints = np.stack([ours - a, theirs - b]).reshape(2, -1)
+    gain = _MOST_GAIN_IN_GRAPHIC if is_graphic else _MOST_GAIN
+    return bool(1 / gain < a.std() / b.std() < gain and abs(np.median(a - b)) <= _MOST_SHIFT)
+
+
+def _hues_agree(ours: Plane, theirs: Plane, is_graphic: bool) -> bool:
+    tints = np.stack([ours - luma(ours), theirs - luma(theirs)])
+    if not is_graphic:
+        tints -= tints.mean(axis=2, keepdims=True)  # a cast over everything is white balance
+    tints = tints.reshape(2, -1)
     products = tints @ tints.T / tints.shape[1] + 16  # faint tints have no hue to speak of
-    cosine = products[0, 1] / np.sqrt(products[0, 0] * products[1, 1])
-    return any_hue or bool(cosine >= _LEAST_HUE_COSINE)
+    return bool(products[0, 1] >= _LEAST_HUE_COSINE * np.sqrt(products[0, 0] * products[1, 1]))
 
 
 def _contrast(plane: Plane, side: int = 7) -> Plane:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
-from threading import Event
+from threading import Event, Lock
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,7 +39,8 @@ def find_groups(
     The best copy has the lowest `preference`, unless it is a cropped, tilted or marked version
     of one with at least half as many `pixels` (if those are not given, of any other). `load`
     decodes a row, or returns None if its file is gone; it is called from several threads. No
-    pair in `apart` shares a group. `progress` is told a stage, how much is done, and of how much.
+    pair in `apart` shares a group. `progress` is told a stage, how much is done, and of how much,
+    by one thread at a time.
     """
     n_rows = len(fingerprints)
     if fingerprints.dtype != np.uint8 or fingerprints.shape != (n_rows, FINGERPRINT_BYTES):
@@ -59,21 +60,33 @@ def find_groups(
     ranks = np.argsort(order)
     abandoned = Event()  # lets the threads leave a long cluster after an error or Ctrl-C
 
+    settled, telling = 0, Lock()
+
+    def settle(count: int) -> None:
+        nonlocal settled
+        with telling:
+            settled += count
+            if not abandoned.is_set():
+                report("Comparing", settled, total)
+
     def split(cluster: tuple[list[int], Links]) -> list[list[int]]:
         cached = lru_cache(_PICTURES_KEPT)(lambda row: None if abandoned.is_set() else load(row))
-        return _Cluster(*cluster, twin, ranks, sizes, kept_apart, cached).groups()
+        found = []
+        for group in _Cluster(*cluster, twin, ranks, sizes, kept_apart, cached).groups():
+            settle(len(group))
+            if len(group) > 1:
+                found.append(group)
+        return found
 
     groups: list[list[int]] = []
     with single_threaded_blas():
         distinct = order[twin[order] == order]
         links = find_links(fingerprints, distinct, lambda *counts: report("Searching", *counts))
         clusters = _clusters(twin, links, order)
-        done, total = 0, sum(len(rows) for rows, _ in clusters)
+        total = sum(len(rows) for rows, _ in clusters)
         try:
-            for (rows, _), found in zip(clusters, parallel_map(split, clusters), strict=True):
+            for found in parallel_map(split, clusters):
                 groups += found
-                done += len(rows)
-                report("Comparing", done, total)
         finally:
             abandoned.set()
     return sorted(groups, key=lambda group: ranks[group[0]])
@@ -135,14 +148,13 @@ class _Cluster:
             self.neighbours[a].setdefault(b, warp)
             self.neighbours[b].setdefault(a, back)
 
-    def groups(self) -> list[list[int]]:
-        found = []
+    def groups(self) -> Iterator[list[int]]:
+        """Yield every row once, in a group that may hold it alone."""
         for preferred in self.rows:
             while preferred in self.free:
                 group = self._gather(preferred, [preferred])
                 self.free.difference_update(group)
-                found.append(group)
-        return [group for group in found if len(group) > 1]
+                yield group
 
     def _gather(self, best: int, leaders: list[int]) -> list[int]:
         """Collect the copies of `best`, or start again from one that proves more complete."""
