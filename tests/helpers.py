@@ -82,3 +82,20 @@ def pairs_of(y, count, seed=0):
     drawn = np.random.default_rng(seed).integers(len(y), size=(40 * count, 2))
     same = y[drawn[:, 0]] == y[drawn[:, 1]]
     return {"similar": drawn[same][:count], "dissimilar": drawn[~same][:count]}
+
+
+def state_of(collection):
+    """All that a user can see of a collection, but for ids and clock times."""
+    info, items = vars(collection.info()), collection.items()
+    return {
+        "info": {name: info[name] for name in info.keys() - {"folder", "store_bytes"}},
+        "files": [(item.path, item.time, item.width) for item in items],
+        "lessons": [(one.source, one.labels, one.pairs) for one in collection.lessons()],
+        "found": [
+            [
+                (match.path, match.distance, round(match.score, 3))
+                for match in collection.search(item)
+            ]
+            for item in items[:3]
+        ],
+    }

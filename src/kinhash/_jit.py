@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
+import numpy as np
 from numba import njit
+from numba.extending import intrinsic
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+# Numba mixes signed and unsigned integers into floats, so one of the two is converted first.
+signed: Any = np.int64
+popcount: Any = intrinsic(
+    lambda _, word: (word(word), lambda _, builder, __, values: builder.ctpop(values[0]))
+)
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:

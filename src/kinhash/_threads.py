@@ -21,12 +21,13 @@ def usable_cores() -> int:
 
 
 @cache
-def _pool(n_threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(n_threads, thread_name_prefix="kinhash")
+def pool(n_threads: int, purpose: str = "work") -> ThreadPoolExecutor:
+    """Each purpose has its own threads, so that a search never queues behind decoding."""
+    return ThreadPoolExecutor(n_threads, thread_name_prefix=f"kinhash-{purpose}")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
+    os.register_at_fork(after_in_child=pool.cache_clear)  # a child inherits no threads
 
 
 def parallel_map(
@@ -43,7 +44,7 @@ def parallel_map(
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
-            pending.append(_pool(n_threads).submit(function, item))
+            pending.append(pool(n_threads).submit(function, item))
             if len(pending) > 8 * n_threads:
                 yield pending.popleft().result()
         while pending:

@@ -24,5 +24,27 @@ class CollectionError(KinhashError):
     """A collection is missing, busy, damaged or too new."""
 
 
+class BusyError(CollectionError):
+    """Another writer has the collection."""
+
+
+class DamageError(CollectionError):
+    """A file of a collection is not as it was written."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return (
+            f"The collection is damaged: {self.cause}. An interrupted copy can cause this. "
+            "`kinhash check --repair` rebuilds it, and keeps your labels and judgements."
+        )
+
+
+class TooManyResultsError(KinhashError, ValueError):
+    """A radius look-up would return more than its limit."""
+
+
 class DataError(KinhashError):
     """A data set, or a file of features, labels or pairs, is missing or malformed."""

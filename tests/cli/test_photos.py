@@ -4,7 +4,8 @@ import re
 import threading
 import time
 
-import numpy as np
+import numpy as npfrom unittest.mock import ANY
+
 import pytest
 from helpers import contents, fill, framing, path_of, run_python
 from PIL import Image
@@ -27,7 +28,7 @@ def photos(kinhash, tmp_path):
 
 def test_search_and_info_as_json(kinhash, photos):
     records = kinhash("search", QUERY, f"photos/{path_of(2)}", "-k", 2, "--json").records
-    assert records[0] == {"query": path_of(1), "path": path_of(1), "time": None} | {
+    assert records[0] == {"query": path_of(1), "path": path_of(1), "time": None, "id": ANY} | {
         "rank": 1,
         "distance": 0,
         "score": 1.0,
@@ -47,7 +48,7 @@ def test_results_go_to_stdout_and_messages_to_stderr(kinhash, photos):
 
 def test_every_way_to_name_the_collection(kinhash, photos, monkeypatch):
     kinhash("index", photos, "--store", "store", "--features", "color-histogram")
-    assert kinhash("info", "--store", "store", "--json").records[0]["bits"] == 64
+    assert kinhash("info", "--store", "store", "--json").records[0]["bits"] == 256
     for arguments in (
         ["-C", photos, "search", QUERY],
         ["search", "-C", photos, path_of(1)],

@@ -16,11 +16,11 @@ def collection(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the files that updates decode from now on."""
-    names, read_picture = [], reading.read_picture
+    names, read_original = [], reading.read_original
 
     def recording(path):
         names.append(path.name)
-        return read_picture(path)
+        return read_original(path)
 
-    monkeypatch.setattr(reading, "read_picture", recording)
+    monkeypatch.setattr(reading, "read_original", recording)
     return names

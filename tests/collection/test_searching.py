@@ -1,12 +1,13 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import av
 import numpy as np
 import pytest
 from helpers import fill, framing, path_of, sample_data
 
-from kinhash import Collection
-from kinhash.collection import snapshot
+from kinhash import Collection, KinhashError
+from kinhash.collection import reading, searching, updating
 from kinhash.hashers import METHODS, make_hasher
 from kinhash.media import read_picture
 
@@ -43,7 +44,7 @@ def test_a_copy_is_listed_too_but_the_query_comes_first(collection):
 
 
 def test_the_query_is_first_however_many_share_its_code(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshot, "SHORTLIST", 1)
+    monkeypatch.setattr(searching, "SHORTLIST", 1)
     photos = Collection(fill(tmp_path, range(60)))
     photos.update(features="classic", bits=1)
     assert all(photos.search(tmp_path / path_of(n), 1)[0].path == path_of(n) for n in range(60))
@@ -76,3 +77,73 @@ def test_the_defaults_find_flowers_of_the_same_kind(tmp_path):
         for match in photos.search(path, 6)[1:]
     ]
     assert np.mean(hits) > 0.85
+
+
+def scenes(matches):
+    return [match.path[:6] for match in matches]
+
+
+def test_a_sub_folder_filters_inside_the_search(collection, monkeypatch):
+    monkeypatch.setattr(searching, "SHORTLIST", 1)
+    shutil.copy(collection.folder / path_of(3), collection.folder / "scene30.jpg")
+    collection.update()
+    for under in ("scene3", "./scene3/", collection.folder / "scene3"):
+        found = collection.search(collection.folder / path_of(0), 10, under=under)
+        assert {match.path for match in found} == set(map(path_of, (3, 8, 13, 18)))
+    with pytest.raises(KinhashError, match="nothing under 'scene'"):
+        collection.search(framing(0), under="scene")
+
+
+def test_several_examples_make_one_query_and_unlike_steers_it(collection):
+    both = collection.search([framing(100), framing(101)], 8)
+    assert sorted(scenes(both)) == ["scene0"] * 4 + ["scene1"] * 4
+    plain = collection.search(framing(100), 20)
+    steered = collection.search(framing(100), 20, unlike=plain[4])
+    assert scenes(steered)[:4] == ["scene0"] * 4
+    assert steered[-1].path == plain[4].path
+    before, after = ({m.path: m.score for m in found} for found in (plain, steered))
+    assert after[plain[5].path] < before[plain[5].path]
+
+
+def write_video(path, numbers, seconds=2):
+    with av.open(path, "w") as video:
+        stream = video.add_stream("mpeg4", rate=10, width=120, height=96, bit_rate=10**6)
+        for number in np.repeat(numbers, 10 * seconds):
+            video.mux(stream.encode(av.VideoFrame.from_image(framing(number))))
+        video.mux(stream.encode())
+    return path
+
+
+def test_a_still_finds_its_moment_and_a_video_appears_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(searching, "SHORTLIST", 1)
+    photos = Collection(fill(tmp_path / "photos", [3, 4, 8, 9]))
+    write_video(photos.folder / "film.mp4", [0, 1, 2, *[5, 6] * 20])
+    write_video(photos.folder / "other.avi", [3, 0])
+    assert photos.update(features="classic", bits=32).added == photos.info().items == 6
+    first = photos.search(framing(7), 1)[0]
+    assert (first.path, 4 <= first.time < 6) == ("film.mp4", True)
+    assert len({match.path for match in photos.search(framing(5), 3)}) == 3
+    assert photos.search(framing(9), 1)[0].time is None
+    clip = write_video(tmp_path / "clip.mkv", [1, 2, 5])
+    assert photos.search(clip, 1)[0].path == "film.mp4"
+    assert photos.search(photos.folder / "other.avi", 1)[0].path == "other.avi"
+    assert [item.path for item in photos.items()][:3] == ["film.mp4", "other.avi", path_of(3)]
+
+
+def test_an_interrupted_video_resumes_where_it_stopped(tmp_path, monkeypatch):
+    def interrupt(stage, done, total):
+        if stage == "Reading" and len(interrupt.calls) > 3:
+            raise KeyboardInterrupt
+        interrupt.calls.append(stage)
+
+    monkeypatch.setattr(updating, "CHECKPOINT_SECONDS", 0)
+    interrupt.calls, photos = [], Collection(tmp_path)
+    write_video(tmp_path / "film.mp4", range(12), seconds=1)
+    with pytest.raises(KeyboardInterrupt):
+        photos.update(features="classic", bits=32, progress=interrupt)
+    assert photos.search(framing(0)) == []
+    described, describe = [], reading.describe
+    monkeypatch.setattr(reading, "describe", lambda d, p: described.extend(p) or describe(d, p))
+    assert photos.update().added == 1
+    with photos.reading() as (catalogue, _):
+        assert (len(catalogue.present_items()), len(described)) == (12, 8)

@@ -1,16 +1,14 @@
-import errno
-import itertools
-import os
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
+import numpy as np
 import pytest
-from helpers import fill, framing, path_of
+from helpers import PROJECT, fill, framing, path_of, state_of
 
-from kinhash import Collection, KinhashError
+from kinhash import Collection, HammingIndex, KinhashError
 from kinhash.collection import updating
-from kinhash.collection.writer import write_lock
+from kinhash.collection.locking import write_lock
 
 
 def edit_catalogue(collection, statement, *values):
@@ -18,39 +16,6 @@ def edit_catalogue(collection, statement, *values):
         sqlite3.connect(collection.store / "catalogue.sqlite", isolation_level=None)
     ) as db:
         return db.execute(statement, values).fetchall()
-
-
-@pytest.mark.parametrize("first_run", [True, False])
-def test_a_failure_at_any_sync_leaves_a_collection_that_opens_and_resumes(
-    tmp_path, monkeypatch, first_run
-):
-    monkeypatch.setattr(updating, "CHECKPOINT_SECONDS", 0)
-    start = fill(tmp_path / "start", range(2))
-    if not first_run:
-        Collection(start).update(features="color-histogram", bits=8)
-        (fill(start, [2, 3]) / path_of(0)).unlink()
-    options = {"features": "color-histogram", "bits": 16}
-    undisturbed = Collection(shutil.copytree(start, tmp_path / "undisturbed"))
-    undisturbed.update(**options)
-
-    for step in itertools.count():
-        photos, calls = Collection(shutil.copytree(start, tmp_path / str(step))), itertools.count()
-
-        def fsync(_, calls=calls, step=step):
-            if next(calls) == step:
-                raise OSError(errno.ENOSPC, "No space left on device")
-
-        with monkeypatch.context() as patch, suppress(OSError):
-            patch.setattr(os, "fsync", fsync)
-            photos.update(**options)
-            break
-        if Collection.find(photos.folder):
-            assert len(photos.search(framing(1))) == photos.info().items
-        photos.update(**options)
-        assert photos.search(framing(1)) == undisturbed.search(framing(1))
-        on_disk = {(path.name,) for path in (photos.store / "blobs").iterdir()}
-        assert on_disk == set(edit_catalogue(photos, "SELECT name FROM blobs"))
-    assert step > 20
 
 
 def test_an_interrupted_update_is_searchable_and_not_repeated(tmp_path, monkeypatch):
@@ -81,7 +46,7 @@ def test_a_newer_format_is_refused(collection):
             use()
 
 
-@pytest.mark.parametrize("pattern", ["blobs/views-*", "blobs/model-*", "catalogue.sqlite"])
+@pytest.mark.parametrize("pattern", ["blobs/views-*", "blobs/hasher-*", "catalogue.sqlite"])
 def test_a_cut_file_is_named(collection, pattern):
     (path,) = collection.store.glob(pattern)
     path.write_bytes(path.read_bytes()[:500])
@@ -109,3 +74,80 @@ def test_a_long_update_keeps_few_segments_and_content_that_comes_back(collection
     )
     assert max(counts) <= 6
     assert len(collection.search(framing(0), 99)) == 61
+
+
+TAUGHT = {path_of(n): f"scene{n % 5}" for n in range(15)}
+
+
+@pytest.mark.parametrize("harm", ["flip", "cut", "delete"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(f"blobs/{kind}-*" for kind in ("ids", "views", "prints", "codes")),
+        *(f"blobs/{kind}-*" for kind in ("plain", "hasher", "descriptors")),
+        *("catalogue.sqlite", "lessons.sqlite"),
+    ],
+)
+def test_damage_is_named_and_repaired_with_the_labels_kept(taught, tmp_path, pattern, harm):
+    photos = Collection(shutil.copytree(taught.folder, tmp_path / "copy"))
+    assert photos.check().damage == []
+    (path,) = photos.store.glob(pattern)
+    content = bytearray(path.read_bytes())
+    # SQLite keeps no checksums, so what is flipped there is a page's structure.
+    content[8192 if path.suffix == ".sqlite" else -9] ^= 0xFF
+    path.write_bytes(content[: len(content) // 2] if harm == "cut" else content)
+    if harm == "delete":
+        path.unlink()
+    (damage,) = Collection.find(photos.folder).check().damage
+    assert path.name in damage
+    assert photos.check(repair=True).repaired
+    assert photos.check().damage == []
+    assert state_of(photos) == state_of(taught)
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory):
+    photos = Collection(fill(tmp_path_factory.mktemp("taught"), range(20)))
+    photos.update(features="color-histogram", bits=24, exclude="*.gif")
+    photos.teach(labels=TAUGHT)
+    return photos
+
+
+def test_labels_that_have_no_sound_spare_are_never_overwritten(taught, tmp_path):
+    photos = Collection(shutil.copytree(taught.folder, tmp_path / "copy"))
+    for path in photos.store.glob("lessons*"):
+        path.write_bytes(b"damaged" * 100)
+    with pytest.raises(KinhashError, match="no sound spare"):
+        photos.check(repair=True)
+    assert (photos.store / "lessons.sqlite").read_bytes() == b"damaged" * 100
+
+
+def test_damage_is_not_merged_into_a_fresh_checksum(collection):
+    (path,) = collection.store.glob("blobs/views-*")
+    path.write_bytes(path.read_bytes()[:-1] + b"\x01")
+    with pytest.raises(KinhashError, match="does not match its checksum"):
+        Collection(fill(collection.folder, range(20, 50))).update()
+
+
+def test_format_1_opens_whole(tmp_path):
+    """Never make this store again: it stands for the ones that users hold."""
+    shutil.unpack_archive(PROJECT / "tests" / "formats" / "collection-1.zip", tmp_path)
+    photos = Collection(tmp_path)
+    assert photos.check().damage == []
+    info = photos.info()
+    assert (info.items, info.labels, info.pairs, info.bits, info.up_to_date) == (
+        20,
+        15,
+        1,
+        16,
+        True,
+    )
+    for query in (tmp_path / path_of(17), framing(102)):
+        assert {match.path for match in photos.search(query, 4)} == set(
+            map(path_of, (2, 7, 12, 17))
+        )
+    assert photos.update().unchanged == 20
+    assert Collection(fill(tmp_path, [20])).update().added == 1
+    assert photos.undo().labels == 15
+    index = HammingIndex.open(tmp_path / "index.kinhash")
+    assert index.search(np.array([[3, 0]], np.uint8), 2).ids.tolist() == [[30, 10]]

@@ -4,11 +4,12 @@ import shutil
 
 import pytest
 from helpers import contents, fill, framing, path_of
+from PIL import Image
 
 from kinhash import Collection, KinhashError
-from kinhash.collection import UpdateReport, reading
+from kinhash.collection import UpdateReport, reading, updating
 from kinhash.descriptors.dinov2 import _load
-from kinhash.media import read_picture
+from kinhash.media import read_picture, walking
 
 
 def paths_in(collection):
@@ -65,12 +66,12 @@ def test_passing_trouble_loses_nothing_and_is_retried(collection, monkeypatch):
     def refuse(path, *_):
         raise PermissionError(errno.EACCES, "Permission denied")
 
-    scandir = os.scandir
+    entries_of = walking._entries_of
     framing(44).save(collection.folder / path_of(0))
     with monkeypatch.context() as patch:
         patch.setattr(reading, "sha256_of", refuse)
         patch.setattr(
-            os, "scandir", lambda path: (refuse if "scene1" in str(path) else scandir)(path)
+            walking, "_entries_of", lambda path: (refuse if "scene1" in path else entries_of)(path)
         )
         report = collection.update()
     assert report.skipped == [(path_of(0), "permission denied"), ("scene1", "permission denied")]
@@ -94,19 +95,19 @@ def test_new_features_replace_every_view(collection, tmp_path):
 
 def test_the_default_length_fits_the_features(tmp_path):
     photos = Collection(fill(tmp_path, range(3)))
-    photos.update(features="color-histogram")
+    photos.update(features="color-histogram", method="itq")
     assert photos.info().bits == 64
     photos.update(features="gist384")
     assert photos.info().bits == 256
 
 
 def test_a_model_is_refitted_once_it_is_outgrown(collection):
-    model, views = blob_names(collection, "model"), blob_names(collection, "views")
+    model, views = blob_names(collection, "hasher"), blob_names(collection, "views")
     Collection(fill(collection.folder, [20])).update()
-    assert blob_names(collection, "model") == model
+    assert blob_names(collection, "hasher") == model
     assert blob_names(collection, "views") > views
     Collection(fill(collection.folder, range(21, 40))).update()
-    assert blob_names(collection, "model") != model
+    assert blob_names(collection, "hasher") != model
 
 
 def test_segments_stay_few_and_space_comes_back(collection):
@@ -124,7 +125,7 @@ def test_segments_stay_few_and_space_comes_back(collection):
 
 
 @pytest.mark.parametrize(
-    "options", [{"features": "gits"}, {"method": "magic"}, {"bits": 0}, {"bits": 4000}]
+    "options", [{"features": "gits"}, {"method": "magic"}, {"bits": 0}, {"bits": 5000}]
 )
 def test_a_wrong_option_changes_nothing(collection, tmp_path, options):
     fresh = Collection(fill(tmp_path / "fresh", [0]))
@@ -170,3 +171,65 @@ def test_a_vocabulary_is_kept_until_it_is_outgrown(tmp_path):
 def test_a_method_that_needs_supervision_is_refused(collection):
     with pytest.raises(ValueError, match="needs labels or pairs"):
         collection.update(method="skhl")
+
+
+def test_content_decides_and_other_files_are_looked_at_once(collection, monkeypatch):
+    framing(21).save(collection.folder / "no-suffix", "PNG")
+    framing(22).save(collection.folder / "wrong.TXT", "WEBP")
+    (collection.folder / "notes.txt").write_text("not a picture")
+    assert collection.update() == UpdateReport(added=2, unchanged=20)
+    (collection.folder / "wrong.TXT").unlink()
+    monkeypatch.delattr(reading, "kind_of")
+    assert collection.update() == UpdateReport(removed=1, unchanged=21)
+
+
+def test_an_empty_mount_point_loses_nothing_until_pruned(collection, decoded, tmp_path):
+    (collection.folder / "scene1").rename(tmp_path / "drive")
+    (collection.folder / "scene1").mkdir()
+    for _ in range(2):
+        report = collection.update()
+        assert (report.removed, report.skipped[0].path) == (0, "scene1")
+        assert "unplugged" in report.skipped[0].reason
+    shutil.copytree(tmp_path / "drive", collection.folder / "scene1", dirs_exist_ok=True)
+    assert (collection.update(), decoded) == (UpdateReport(unchanged=20), [])
+    for path in (collection.folder / "scene1").iterdir():
+        path.unlink()
+    assert collection.update(prune=True) == UpdateReport(removed=4, unchanged=16)
+
+
+def test_a_folder_whose_files_moved_out_is_no_mount_point(collection, decoded):
+    for path in (collection.folder / "scene1").iterdir():
+        path.rename(collection.folder / path.name)
+    assert (collection.update(), decoded) == (UpdateReport(added=4, removed=4, unchanged=16), [])
+
+
+def test_a_mount_point_may_vanish_with_its_drive(collection, tmp_path, monkeypatch):
+    def walk_with_a_drive(*arguments):
+        (listing := walking.walk(*arguments)).mounts.append("scene2")
+        return listing
+
+    with monkeypatch.context() as patch:
+        patch.setattr(updating, "walk", walk_with_a_drive)
+        collection.update()
+    (collection.folder / "scene2").rename(tmp_path / "drive")
+    assert [collection.update().removed for _ in range(2)] == [0, 0]
+    assert collection.update(prune=True).removed == 4
+
+
+def test_exclusions_are_remembered_and_can_be_cleared(collection):
+    assert collection.update(exclude=["scene1", "2*.jpg"]).removed == 5
+    assert Collection(fill(collection.folder, [21, 23, 30])).update().added == 1
+    assert collection.info().exclude == ["scene1", "2*.jpg"]
+    assert collection.update(exclude=[]).added == 7
+
+
+def test_a_model_is_refitted_once_the_pictures_drift(tmp_path):
+    photos = Collection(fill(tmp_path, range(150)))
+    photos.update(features="color-histogram", bits=16)
+    model = blob_names(photos, "hasher")
+    Collection(fill(tmp_path, range(150, 175))).update()
+    assert blob_names(photos, "hasher") == model
+    for number in range(25):
+        Image.new("RGB", (20 + number, 20), (0, 200, 50)).save(tmp_path / f"green{number}.png")
+    photos.update()
+    assert blob_names(photos, "hasher") != model

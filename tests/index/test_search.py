@@ -1,16 +1,18 @@
 import copy
+import itertools
 import os
 import pickle
+import platform
 from concurrent.futures import ThreadPoolExecutor
 
 import faiss
 import numpy as np
 import pytest
-from helpers import PROJECT, hamming, run_python
+from helpers import hamming, run_python
 from numpy.testing import assert_array_equal
 
 from kinhash import HammingIndex
-from kinhash.index import hamming as module
+from kinhash.index import adders, sharing
 
 
 def random_codes(n_codes, n_bits, seed=0, ones=0.5):
@@ -52,7 +54,8 @@ def test_the_largest_distances_do_not_overflow(n_bits, n_queries):
 @pytest.mark.parametrize("n_threads", [1, 2, 3, 7])
 @pytest.mark.parametrize("n_queries", [1, 5, 600])
 def test_ties_go_by_insertion_whatever_the_threads(n_threads, n_queries, monkeypatch):
-    monkeypatch.setattr(module, "_BYTES_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(sharing, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(sharing, "usable_cores", lambda: 7)
     codes, queries = random_codes(900, 16, ones=0.1), random_codes(n_queries, 16, 1, ones=0.1)
     for k in (20, 900):
         assert_exact(index_of(codes, 16, n_threads=n_threads), codes, queries, k)
@@ -127,7 +130,8 @@ def test_copies_search_alike():
 
 
 def test_many_callers_at_once(monkeypatch):
-    monkeypatch.setattr(module, "_BYTES_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(sharing, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(sharing, "usable_cores", lambda: 7)
     index = index_of(codes := random_codes(3000, 64), 64)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda i: assert_exact(index, codes, codes[i : 2 * i + 1], 9), range(24)))
@@ -148,32 +152,36 @@ def test_search_works_after_fork():
     assert run_python("-c", program).stdout.strip() == "0"
 
 
-def test_the_popcount_form_is_exact_too(tmp_path):
-    """AVX2 takes its own route, so this runs the one that every other processor takes."""
-    done = run_python(
-        *("-m", "pytest", __file__, "-q", "-p", "no:cacheprovider", "-k", "brute or overflow"),
-        cwd=PROJECT,
-        NUMBA_CPU_NAME="generic",
-        NUMBA_CACHE_DIR=tmp_path,
-    )
-    assert done.returncode == 0, done.stdout
-
-
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="reads x86 assembly")
-def test_avx512_gets_vector_popcount(tmp_path):
+def test_the_wide_form_is_exact_too(tmp_path):
+    """AVX-512 takes a whole block at once. This runs that form on whatever is here."""
     program = """if True:
-        from numba import njit, types
-        from kinhash.index.scan import _scanner
-        scan = njit(_scanner(4, True).py_func)
-        u8, i32, i64 = types.uint8, types.int32, types.int64
-        scan.compile((u8[:, :, ::1], i64, u8[:, ::1], i64[:, ::1], i32[:, ::1]))
-        print(*scan.inspect_asm().values())"""
-    features = "+avx2,+avx512f,+avx512bw,+avx512vl,+avx512bitalg"
-    done = run_python(
-        "-c",
-        program,
-        NUMBA_CPU_NAME="znver4",
-        NUMBA_CPU_FEATURES=features,
-        NUMBA_CACHE_DIR=tmp_path,
-    )
-    assert any("vpopcntb" in line and "zmm" in line for line in done.stdout.splitlines())
+        import numpy as np, kinhash
+        from kinhash.index import adders
+        adders._Emitter.vector_bytes = staticmethod(lambda features: 64)
+        for n_bytes in (4, 32, 100):
+            codes = np.random.default_rng(0).integers(0, 256, (1500, n_bytes), dtype=np.uint8)
+            (index := kinhash.HammingIndex(8 * n_bytes)).add(codes)
+            true = np.bitwise_count(codes[:9, None] ^ codes).sum(axis=2)
+            print((index.search(codes[:9], 20).ids == true.argsort(kind="stable")[:, :20]).all())"""
+    assert run_python("-c", program, NUMBA_CACHE_DIR=tmp_path).stdout.split() == ["True"] * 3
+
+
+def test_the_truth_tables_are_a_full_adder():
+    for x, y, z in itertools.product((0, 1), repeat=3):
+        total, carry = (
+            table >> 4 * x + 2 * y + z & 1 for table in (adders._XOR3, adders._MAJORITY)
+        )
+        assert total + 2 * carry == x + y + z
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
+def test_avx512_gets_ternary_logic():
+    program = """if True:
+        from numba import njit
+        from kinhash.index.adders import next_hit
+        hit = njit(lambda n: next_hit(n, n + 1, n + 2, n + 3, n, n, n, 0, n, n, 9, 0))
+        hit.compile("int64(int64)")
+        print(*hit.inspect_asm().values())"""
+    variables = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": "+avx2,+avx512f,+avx512vl"}
+    lines = run_python("-c", program, **variables).stdout.splitlines()
+    assert sum("vpternlog" in line and "zmm" in line for line in lines) >= 30

@@ -4,27 +4,31 @@ import logging
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from kinhash import __version__
-from kinhash.cli import demo, photos, research
+from kinhash.cli import demo, indexing, options, research, searching, teaching
 from kinhash.cli.output import say
 from kinhash.errors import KinhashError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (demo.demo, photos.index, photos.search, photos.info):
+_COMMANDS: list[Callable[..., None]] = [
+    *(demo.demo, indexing.index, searching.search, teaching.teach, searching.duplicates),
+    *(indexing.info, indexing.check),
+    *(research.fit, research.encode, research.evaluate, research.reproduce),
+]
+for command in _COMMANDS:
     app.command()(command)
-for on_features in (research.fit, research.encode, research.evaluate, research.reproduce):
-    app.command()(on_features)
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 def kinhash(
     context: typer.Context,
-    folder: photos.FolderOption = None,
-    store: photos.StoreOption = None,
+    folder: options.FolderOption = None,
+    store: options.StoreOption = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Find similar images. Start with `kinhash demo`, or `kinhash index FOLDER`."""

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from kinhash.cli.output import progress_bar, say
-from kinhash.cli.photos import show_matches
+from kinhash.cli.searching import show_matches
 from kinhash.errors import KinhashError
 
 _PHOTOGRAPHS = (

@@ -1,27 +1,16 @@
 """Results go to standard output; progress and messages go to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from kinhash._names import printable
+
 if TYPE_CHECKING:
     from kinhash.collection import Progress
-
-_CODE_POINTS = (
-    *range(0x20),  # terminal controls
-    *range(0x7F, 0xA0),
-    *range(0x2028, 0x202F),  # line breaks, and controls that reverse text
-    *range(0x2066, 0x206A),
-    *range(0xD800, 0xE000),  # the bytes of a name that is not UTF-8
-)
-_ESCAPES = {point: ascii(chr(point))[1:-1] for point in _CODE_POINTS}
-
-
-def printable(text: str, encoding: str = "utf-8") -> str:
-    """Spell out what a terminal would act on, or could not encode."""
-    return text.translate(_ESCAPES).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def show(line: str) -> None:
@@ -39,6 +28,10 @@ def say(line: str) -> None:
 @contextmanager
 def progress_bar() -> Iterator["Progress"]:
     """Show the current stage with its rate and time left, on a terminal only."""
+    # Rich takes longer to import than a rescan does.
+    if not (sys.stderr.isatty() or {"FORCE_COLOR", "TTY_COMPATIBLE"} & os.environ.keys()):
+        yield lambda *_: None
+        return
     from rich import progress
     from rich.console import Console
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kinhash.cli.options import JsonOption
 from kinhash.cli.output import progress_bar, say, show, show_json
-from kinhash.cli.photos import JsonOption
 from kinhash.errors import DataError
 
 if TYPE_CHECKING:

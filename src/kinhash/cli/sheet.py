@@ -6,12 +6,13 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
+from kinhash import media
 from kinhash._files import durable_write
+from kinhash._names import printable
 from kinhash._threads import parallel_map
-from kinhash.cli.output import printable
+from kinhash.cli.searching import moment
 from kinhash.collection import Collection, Match
 from kinhash.errors import KinhashError, UnreadableImageError
-from kinhash.media import read_picture
 
 MOST_TILES = 500
 _TILE, _CAPTION, _GAP, _COLUMNS = 192, 40, 12, 5
@@ -40,13 +41,15 @@ def write_sheet(
 ) -> None:
     """Each query takes the first column, and its results fill the rows to its right."""
     columns = max(min(max(len(matches) for _, matches in found), _COLUMNS), 1)
-    tiles, row = [], 0
+    tiles: list[tuple[int, int, tuple[Path, float | None], str, str]] = []
+    row = 0
     for query, matches in found:
-        tiles.append((row, 0, query, "Query", query.name))
+        tiles.append((row, 0, (query, None), "Query", query.name))
         for place, match in enumerate(matches):
-            title = f"{match.rank}.  score {match.score:.3f}"
+            title = f"{match.rank}.  score {match.score:.3f}{moment(match)}"
             down, across = divmod(place, columns)
-            tiles.append((row + down, across + 1, collection.file_of(match), title, match.path))
+            source = collection.file_of(match), match.time
+            tiles.append((row + down, across + 1, source, title, match.path))
         row += max(-(-len(matches) // columns), 1)
 
     width, height = _TILE + _GAP, _TILE + _CAPTION + _GAP
@@ -71,10 +74,15 @@ def write_sheet(
         sheet.save(file, kind, pnginfo=text, comment=_MARK, quality=90, compress_level=2)
 
 
-def _thumbnail(file: Path) -> Image.Image:
+def _thumbnail(source: tuple[Path, float | None]) -> Image.Image:
+    file, time = source
     try:
-        picture = Image.fromarray(read_picture(file, _TILE))
-    except UnreadableImageError:  # gone or changed since it was indexed
+        is_video = time is not None or media.kind_of(file) == "video"
+        pixels = (
+            media.frame_at(file, time or 0, _TILE) if is_video else media.read_picture(file, _TILE)
+        )
+        picture = Image.fromarray(pixels)
+    except (UnreadableImageError, OSError):  # gone or changed since it was indexed
         return Image.new("RGB", (_TILE, _TILE), _EMPTY)
     picture.thumbnail((_TILE, _TILE))  # unlike pad, this keeps a sliver one pixel wide
     return ImageOps.pad(picture, (_TILE, _TILE), color=_EMPTY)

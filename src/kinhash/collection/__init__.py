@@ -5,6 +5,29 @@ collection, and finding that nothing changed, are quick.
 """
 
 from kinhash.collection.collection import Collection
-from kinhash.collection.results import Info, Match, Progress, UpdateReport
+from kinhash.collection.results import (
+    CheckReport,
+    Duplicates,
+    Info,
+    Item,
+    Lesson,
+    Match,
+    Progress,
+    Quality,
+    TeachReport,
+    UpdateReport,
+)
 
-__all__ = ["Collection", "Info", "Match", "Progress", "UpdateReport"]
+__all__ = [
+    "CheckReport",
+    "Collection",
+    "Duplicates",
+    "Info",
+    "Item",
+    "Lesson",
+    "Match",
+    "Progress",
+    "Quality",
+    "TeachReport",
+    "UpdateReport",
+]

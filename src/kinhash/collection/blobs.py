@@ -1,10 +1,9 @@
 """The immutable files of a collection: arrays, and archives of fitted objects."""
 
-import re
 import uuid
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,17 +12,15 @@ from numpy.typing import DTypeLike, NDArray
 
 from kinhash._archive import read_archive, write_archive
 from kinhash._files import durable_write, sha256_of
-from kinhash.errors import CollectionError
-
-FOLDER_NAME = "blobs"
-_NAME = re.compile(r"[a-z]+-[0-9a-f]{32}\.np[yz]|\.[0-9a-f]{32}\.partial")
+from kinhash.collection.locking import BLOB_NAME, BLOBS_NAME
+from kinhash.errors import DamageError, KinhashError
 
 
 class Blobs:
     """A blob is written and synced first, and counts only once the catalogue names it."""
 
     def __init__(self, store: Path, sizes: dict[str, int]) -> None:
-        self.folder = store / FOLDER_NAME
+        self.folder = store / BLOBS_NAME
         self.sizes = sizes
         self.unpublished: list[tuple[str, int, str]] = []
 
@@ -36,7 +33,7 @@ class Blobs:
             header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
             npy.write_array_header_1_0(file, header)
             for part in parts:
-                file.write(np.ascontiguousarray(part, dtype).data)
+                file.write(np.ascontiguousarray(part, dtype).ravel().data)
 
         return self._write(kind, "npy", fill)
 
@@ -49,20 +46,20 @@ class Blobs:
     def array(self, name: str) -> NDArray[Any]:
         try:
             return np.asarray(npy.open_memmap(path := self._checked_path(name), "r"))
-        except ValueError as error:
-            raise self._damaged(f"{path} is not an array") from error
+        except (ValueError, SyntaxError, TokenError) as error:
+            raise DamageError(f"{path} is not an array") from error
 
     def restore(self, name: str) -> Any:
-        return read_archive(self._checked_path(name))
+        try:
+            return read_archive(path := self._checked_path(name))
+        except KinhashError as error:
+            if error.__cause__ is None:
+                raise
+            raise DamageError(f"{path} is not an archive") from error
 
-    def sweep(self, published: Collection[str]) -> None:
-        """Delete what a finished commit replaced, or an interrupted one left."""
-        for path in self.folder.iterdir():
-            if path.name not in published and _NAME.fullmatch(path.name):
-                with suppress(
-                    PermissionError
-                ):  # Windows keeps a mapped file; a later sweep gets it
-                    path.unlink()
+    def verify(self, name: str, checksum: str) -> None:
+        if sha256_of(path := self._checked_path(name)) != checksum:
+            raise DamageError(f"{path} does not match its checksum")
 
     def _write(self, kind: str, suffix: str, fill: Callable[[BinaryIO], None]) -> str:
         path = self.folder / f"{kind}-{uuid.uuid4().hex}.{suffix}"
@@ -73,17 +70,11 @@ class Blobs:
         return path.name
 
     def _checked_path(self, name: str) -> Path:
-        if name not in self.sizes or not _NAME.fullmatch(name):
-            raise self._damaged(f"the catalogue names an unknown file, {name!r}")
+        if name not in self.sizes or not BLOB_NAME.fullmatch(name):
+            raise DamageError(f"the catalogue names an unknown file, {name!r}")
         path = self.folder / name
         if not path.is_file():
-            raise self._damaged(f"{path} is missing")
+            raise DamageError(f"{path} is missing")
         if (size := path.stat().st_size) != self.sizes[name]:
-            raise self._damaged(f"{path} holds {size:,} bytes, not {self.sizes[name]:,}")
+            raise DamageError(f"{path} holds {size:,} bytes, not {self.sizes[name]:,}")
         return path
-
-    def _damaged(self, cause: str) -> CollectionError:
-        return CollectionError(
-            f"The collection is damaged: {cause}. An interrupted copy can cause this. "
-            f"Copy it again, or delete {self.folder.parent} and run `kinhash index`."
-        )

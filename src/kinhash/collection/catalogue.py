@@ -4,90 +4,85 @@ import json
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kinhash.errors import CollectionError
-from kinhash.media.walking import Stamp
+from kinhash.collection.database import connected, version_of
+from kinhash.collection.results import Item
+from kinhash.collection.settings import RECIPE_NAME, Settings
+from kinhash.errors import DamageError
+from kinhash.media.walking import Skipped, Stamp
 
-FORMAT_VERSION = 1
 FILE_NAME = "catalogue.sqlite"
-_APPLICATION_ID = int.from_bytes(b"kinh")
+KEY_BYTES = 16  # of a digest: what a label or a judgement is tied to
 _SCHEMA = (
     "CREATE TABLE settings (json TEXT NOT NULL)",
     "CREATE TABLE blobs (name TEXT PRIMARY KEY, size INTEGER NOT NULL, sha256 TEXT NOT NULL)",
     """CREATE TABLE segments (
-        first_item INTEGER PRIMARY KEY, ids TEXT NOT NULL, views TEXT NOT NULL, codes TEXT NOT NULL
+        first_item INTEGER PRIMARY KEY,
+        ids TEXT NOT NULL, views TEXT NOT NULL, prints TEXT NOT NULL, codes TEXT NOT NULL
     )""",
     """CREATE TABLE items (
         id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL, time REAL,
-        absent INTEGER NOT NULL DEFAULT 0
+        width INTEGER, height INTEGER, frames INTEGER, fidelity INTEGER,
+        absent INTEGER NOT NULL DEFAULT 1
     )""",
     "CREATE INDEX items_by_digest ON items (digest)",
     "CREATE INDEX absent_items ON items (id) WHERE absent",
+    "CREATE INDEX key_frames ON items (digest) WHERE time NOT NULL",
     """CREATE TABLE files (
         path BLOB PRIMARY KEY, size INTEGER, mtime_ns INTEGER, ctime_ns INTEGER,
         digest BLOB, reason TEXT
     ) WITHOUT ROWID""",
     "CREATE INDEX files_by_digest ON files (digest)",
 )
-
-
-@dataclass
-class Settings:
-    features: list[str]
-    revisions: list[int]
-    descriptors: str  # a blob's name
-    method: str
-    bits: int
-    asked_bits: int | None  # None leaves the length to kinhash when the method or features change
-    model: str | None = None  # a blob's name; None until there is an item
-    fitted_up_to: int = 0  # the last item that the model's fit could see; 0 for a stand-in
-    learnt_from: int | None = None  # how many files a descriptor that learns was fitted among
-    model_dir: str | None = None
-    folder: str | None = None  # only where the store lies outside it
-    decoders: str = ""  # the versions that could not decode the skipped files
-    complete: bool = False
-    commit: str = ""  # tells readers whether their snapshot still holds
+_ITEMS = "SELECT id, path, time, width, height, size FROM files JOIN items USING (digest)"
+_ONE_OF = "IN (SELECT value FROM json_each(?))"
 
 
 class Segment(NamedTuple):
-    """The names of three blobs with the same rows."""
+    """The names of four blobs with the same rows."""
 
     first_item: int
     ids: str
     views: str
+    prints: str
     codes: str
 
 
 class FileRecord(NamedTuple):
-    """A picture's SHA-256, or why the file could not be decoded."""
+    """A file's SHA-256, or why it could not be decoded, or neither if it is no picture or video."""
 
     stamp: Stamp
     digest: bytes | None
     reason: str | None = None
 
 
+class Facts(NamedTuple):
+    """What is known of a picture, or a video's key frame, beside its arrays."""
+
+    digest: bytes
+    time: float | None = None
+    width: int | None = None
+    height: int | None = None
+    frames: int | None = None
+    fidelity: int | None = None  # ranks copies of one size: palette 0, lossy 1, lossless 2, RAW 3
+
+
 class Catalogue:
     """The queries of one transaction."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._run, self._run_many = connection.execute, connection.executemany
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db, self._run, self._run_many = db, db.execute, db.executemany
 
     def version(self) -> int:
-        """0 before the first commit."""
-        return int(self._run("PRAGMA user_version").fetchone()[0])
-
-    def create(self) -> None:
-        for statement in _SCHEMA:
-            self._run(statement)
-        self._run(f"PRAGMA application_id = {_APPLICATION_ID}")
-        self._run(f"PRAGMA user_version = {FORMAT_VERSION}")
+        return version_of(self._db)
 
     def settings(self) -> Settings | None:
+        """None before the first commit."""
         if not self.version():
             return None
         try:
@@ -101,31 +96,37 @@ class Catalogue:
         self._run("DELETE FROM settings")
         self._run("INSERT INTO settings VALUES (?)", [json.dumps(asdict(settings))])
         self._run_many("INSERT INTO blobs VALUES (?, ?, ?)", blobs)
-        self._run(
-            """DELETE FROM blobs WHERE name NOT IN (
-                SELECT ids FROM segments UNION SELECT views FROM segments
-                UNION SELECT codes FROM segments UNION VALUES (?), (?))""",
-            [settings.descriptors, settings.model or ""],
-        )
+        named = [name for segment in self.segments() for name in segment[1:]]
+        named += filter(None, [settings.descriptors, settings.plain, settings.hasher])
+        self._run(f"DELETE FROM blobs WHERE name NOT {_ONE_OF}", [json.dumps(named)])
 
     def blob_sizes(self) -> dict[str, int]:
         return dict(self._run("SELECT name, size FROM blobs"))
+
+    def blob_checksums(self) -> dict[str, str]:
+        return dict(self._run("SELECT name, sha256 FROM blobs"))
 
     def segments(self) -> list[Segment]:
         return [Segment(*row) for row in self._run("SELECT * FROM segments ORDER BY first_item")]
 
     def replace_segments(self, from_item: int, segments: Iterable[Segment]) -> None:
         self._run("DELETE FROM segments WHERE first_item >= ?", [from_item])
-        self._run_many("INSERT INTO segments VALUES (?, ?, ?, ?)", segments)
+        self._run_many("INSERT INTO segments VALUES (?, ?, ?, ?, ?)", segments)
 
-    def files(self) -> dict[str, FileRecord]:
+    def files(self, paths: Iterable[str] | None = None) -> dict[str, FileRecord]:
+        """Every file, or those of `paths` that are known."""
+        if paths is None:
+            rows: Iterable[Any] = self._run("SELECT * FROM files")
+        else:
+            query = "SELECT * FROM files WHERE path = ?"
+            rows = (row for path in paths for row in self._run(query, [os.fsencode(path)]))
         return {
             os.fsdecode(path): FileRecord(Stamp(size, mtime, ctime), digest, reason)
-            for path, size, mtime, ctime, digest, reason in self._run("SELECT * FROM files")
+            for path, size, mtime, ctime, digest, reason in rows
         }
 
-    def change_files(self, changes: dict[str, FileRecord | None]) -> None:
-        """Record or, for None, forget files. An item that no file shows becomes absent."""
+    def change_files(self, changes: Mapping[str, FileRecord | None]) -> None:
+        """Record or, for None, forget files. An item is absent unless some file shows it."""
         touched: set[tuple[bytes | None]] = set()
         for path, record in changes.items():
             key = [os.fsencode(path)]
@@ -140,68 +141,113 @@ class Catalogue:
             touched,
         )
 
-    def count_files(self) -> tuple[int, int]:
-        """How many files are pictures, and how many could not be decoded."""
-        pictures, files = self._run("SELECT count(digest), count(*) FROM files").fetchone()
-        return pictures, files - pictures
+    def count_files(self) -> int:
+        """Of pictures and videos, or of the user's own vectors."""
+        return int(self._run("SELECT count(*) FROM files WHERE digest NOT NULL").fetchone()[0])
 
-    def digests(self) -> set[bytes]:
-        return {digest for (digest,) in self._run("SELECT digest FROM items")}
+    def skipped(self) -> list[Skipped]:
+        rows = self._run("SELECT path, reason FROM files WHERE digest IS NULL AND reason NOT NULL")
+        return sorted(Skipped(os.fsdecode(path), reason) for path, reason in rows)
+
+    def known_digests(self) -> set[bytes]:
+        """Content that needs no decoding. A video that no file shows may be only half stored."""
+        rows = self._run("SELECT digest FROM items WHERE time IS NULL OR NOT absent")
+        return {digest for (digest,) in rows}
+
+    def times_of(self, digest: bytes) -> set[float | None]:
+        """Those that are stored, whether or not they are absent."""
+        return {time for (time,) in self._run("SELECT time FROM items WHERE digest = ?", [digest])}
 
     def next_item(self) -> int:
         """Ids are never used twice."""
         return int(self._run("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence").fetchone()[0])
 
-    def add_items(self, first_item: int, digests: Iterable[bytes]) -> None:
-        self._run_many(
-            "INSERT INTO items (id, digest) VALUES (?, ?)", enumerate(digests, first_item)
-        )
+    def add_items(self, first_item: int, items: Iterable[Facts]) -> None:
+        rows = ((item, *facts) for item, facts in enumerate(items, first_item))
+        self._run_many("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, 1)", rows)
 
-    def item_with(self, digest: bytes) -> int | None:
-        row = self._run("SELECT id FROM items WHERE digest = ? AND NOT absent", [digest]).fetchone()
-        return row[0] if row else None
+    def items_with(self, key: bytes) -> list[tuple[int, float | None]]:
+        """The ids and times of the items whose digest starts with `key`, in order of time."""
+        query = "SELECT id, time FROM items WHERE digest BETWEEN ? AND ? AND NOT absent ORDER BY 2"
+        return self._run(query, [key, key + b"\xff" * 32]).fetchall()
+
+    def facts(self, ids: Iterable[int] | None = None) -> dict[int, Facts]:
+        """Of every item that is not absent, or of those among `ids`."""
+        some, values = ("", []) if ids is None else (f"AND id {_ONE_OF}", [json.dumps(list(ids))])
+        rows = self._run(f"SELECT * FROM items WHERE NOT absent {some}", values)
+        return {row[0]: Facts(*row[1:-1]) for row in rows}
+
+    def key_frames(self) -> list[tuple[int, int]]:
+        """Each key frame's id, with the least id of the same video."""
+        query = "SELECT id, min(id) OVER (PARTITION BY digest) FROM items WHERE time NOT NULL"
+        return sorted(self._run(query))
 
     def absent_items(self) -> list[int]:
         return [item for (item,) in self._run("SELECT id FROM items WHERE absent")]
 
+    def present_items(self) -> list[int]:
+        return [item for (item,) in self._run("SELECT id FROM items WHERE NOT absent ORDER BY id")]
+
+    def is_whole(self) -> bool:
+        """Whether the files and the items that are not absent hold the same content."""
+        files = "SELECT digest FROM files WHERE digest NOT NULL"
+        items = "SELECT digest FROM items WHERE NOT absent"
+        return not any(
+            self._run(f"{a} EXCEPT {b}").fetchone() for a, b in [(files, items), (items, files)]
+        )
+
     def drop_absent_items(self, from_item: int) -> None:
         self._run("DELETE FROM items WHERE absent AND id >= ?", [from_item])
 
-    def places_of(self, item: int) -> list[tuple[str, float | None]]:
-        """The paths that show an item, each with the time into a video."""
-        rows: Iterable[Any] = self._run(
-            "SELECT path, time FROM items JOIN files USING (digest) WHERE id = ? ORDER BY path",
-            [item],
-        )
-        return [(os.fsdecode(path), time) for path, time in rows]
+    def places_of(self, ids: Iterable[int], under: str = "") -> list[Item]:
+        """The files that show these items, in order of path. Copies of a file share its items."""
+        query = f"{_ITEMS} WHERE id {_ONE_OF} AND +path >= ? AND +path < ? ORDER BY path"
+        return _items(self._run(query, [json.dumps(list(ids)), *_range_of(under)]))
 
-    def forget_pictures(self) -> None:
-        for table in ("files", "items", "segments"):
-            self._run(f"DELETE FROM {table}")
+    def page(self, under: str = "", offset: int = 0, limit: int = -1) -> list[Item]:
+        """Files in order of path; a video by its first key frame."""
+        query = """SELECT min(id), path, time, width, height, size FROM (
+            SELECT * FROM files WHERE path >= ? AND path < ? AND +digest NOT NULL
+            ORDER BY path LIMIT ? OFFSET ?) JOIN items USING (digest) GROUP BY path ORDER BY path"""
+        return _items(self._run(query, [*_range_of(under), limit, offset]))
+
+    def ids_under(self, folder: str) -> list[int]:
+        query = "SELECT id FROM files JOIN items USING (digest) WHERE path >= ? AND path < ?"
+        return [item for (item,) in self._run(query, _range_of(folder))]
+
+    def forget_items(self, first: int = 0, stop: int = 2**63 - 1) -> None:
+        """Forget a run of segments, and the files that showed their items, to read them anew."""
+        within = "FROM items WHERE id >= ? AND id < ?"
+        self._run("DELETE FROM segments WHERE first_item >= ? AND first_item < ?", [first, stop])
+        self._run(
+            f"UPDATE items SET absent = 1 WHERE digest IN (SELECT digest {within})", [first, stop]
+        )
+        self._run(f"DELETE FROM files WHERE digest IN (SELECT digest {within})", [first, stop])
+        self._run(f"DELETE {within}", [first, stop])
+
+
+def _items(rows: Iterable[Any]) -> list[Item]:
+    return [Item(item, os.fsdecode(path), *rest) for item, path, *rest in rows]
+
+
+def _range_of(folder: str) -> tuple[bytes, bytes]:
+    """The paths under a folder lie from `folder/` up to `folder0`, as 0 follows the slash."""
+    name = os.fsencode(folder)
+    return (name + b"/", name + b"0") if folder else (b"", b"\xff" * 300)
 
 
 @contextmanager
 def transaction(store: Path, *, write: bool = False) -> Iterator[Catalogue]:
-    """See one state of the catalogue, and commit on leaving unless there was an error.
+    with connected(store / FILE_NAME, _SCHEMA if write else None) as db:
+        yield Catalogue(db)
 
-    The journal is SQLite's rollback journal, since WAL fails on network shares and read-only
-    media. It also keeps a writer from committing, and so from deleting blobs, while a reader is
-    still opening them.
-    """
-    path = store / FILE_NAME
-    address = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
-    try:
-        with closing(sqlite3.connect(address, 60, isolation_level=None, uri=True)) as connection:
-            connection.execute("PRAGMA trusted_schema = OFF")
-            connection.execute("PRAGMA synchronous = EXTRA")
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            catalogue = Catalogue(connection)
-            if (version := catalogue.version()) > FORMAT_VERSION:
-                raise CollectionError(
-                    f"{store} is in format {version}, and this kinhash reads up to format "
-                    f"{FORMAT_VERSION}. Upgrade to a newer kinhash."
-                )
-            yield catalogue
-            connection.execute("COMMIT")
-    except sqlite3.Error as error:
-        raise CollectionError(f"Cannot use {path}: {error}.") from error
+
+def stored_settings(store: Path) -> Settings | None:
+    """None for a store that has yet to commit."""
+    settings = None
+    if (store / FILE_NAME).is_file():
+        with transaction(store) as catalogue:
+            settings = catalogue.settings()
+    if settings is None and (store / RECIPE_NAME).exists():  # written only after a commit
+        raise DamageError(f"{store / FILE_NAME} is missing or empty")
+    return settings

@@ -1,30 +1,55 @@
 """The public face of a collection."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import combinations
 from numbers import Integral
-from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Self
+from pathlib import Path, PurePath, PurePosixPath
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Self
 
-from kinhash._files import StrPath, sha256_of
-from kinhash.collection.catalogue import FILE_NAME, Catalogue, Settings, transaction
-from kinhash.collection.results import Info, Match, Progress, UpdateReport
-from kinhash.errors import CollectionError
+from kinhash._files import StrPath
+from kinhash.collection.catalogue import (
+    FILE_NAME,
+    KEY_BYTES,
+    Catalogue,
+    stored_settings,
+    transaction,
+)
+from kinhash.collection.lessons import Kind, Lessons, Mark, Subject
+from kinhash.collection.locking import write_lock
+from kinhash.collection.results import (
+    CheckReport,
+    Duplicates,
+    Info,
+    Item,
+    Lesson,
+    Match,
+    Progress,
+    TeachReport,
+    UpdateReport,
+    silent,
+)
+from kinhash.collection.settings import RECIPE_NAME, Settings
+from kinhash.errors import CollectionError, DamageError, DataError
+from kinhash.media.walking import Skipped
 
 if TYPE_CHECKING:
+    from kinhash.collection.sheets import Labels, Pairs
     from kinhash.collection.snapshot import Snapshot
-    from kinhash.media import ImageSource
+    from kinhash.collection.updating import ReadAll
 
 STORE_NAME = ".kinhash"
+MOST_EXAMPLES, MOST_KEPT_APART = 1000, 200
 
 
 class Collection:
-    """The pictures under `folder`, searchable by example. The pictures are only ever read.
+    """The pictures and videos under `folder`, searchable by example. They are only ever read.
 
     What kinhash learns lies in `store`, by default `folder/.kinhash`. `model_dir` names a folder
     with DINOv2's `model.safetensors`, in place of the download; `update` remembers it.
-    Any number of threads and processes may search, while one updates.
+    Any number of threads and processes may search and mark, while one updates or teaches.
     """
 
     def __init__(
@@ -35,14 +60,16 @@ class Collection:
             self.folder / STORE_NAME if store is None else Path(store).expanduser().resolve()
         )
         self._model_dir = None if model_dir is None else os.path.abspath(model_dir)
+        self._lessons = Lessons(self.store)
         self._snapshot: Snapshot | None = None
+        self._opening = Lock()
 
     @classmethod
     def find(cls, start: StrPath = ".", *, model_dir: StrPath | None = None) -> Self | None:
         """The collection in `start` or the nearest folder above it, if there is one."""
         here = Path(start).resolve()
         for folder in (here, *here.parents):
-            if os.path.isfile(folder / STORE_NAME / FILE_NAME):
+            if any(os.path.isfile(folder / STORE_NAME / name) for name in (FILE_NAME, RECIPE_NAME)):
                 return cls(folder, model_dir=model_dir)
         return None
 
@@ -50,7 +77,7 @@ class Collection:
     def from_store(cls, store: StrPath, *, model_dir: StrPath | None = None) -> Self:
         """The collection kept in `store`, on the folder that it was last updated from."""
         beside = cls(Path(store).expanduser().resolve().parent, store=store)
-        with beside._reading() as (_, settings):
+        with beside.reading() as (_, settings):
             return cls(settings.folder or beside.folder, store=store, model_dir=model_dir)
 
     def __repr__(self) -> str:
@@ -62,58 +89,199 @@ class Collection:
         features: str | list[str] | None = None,
         method: str | None = None,
         bits: int | None = None,
+        exclude: str | Iterable[str] | None = None,
+        prune: bool = False,
         progress: Progress | None = None,
+        read_all: "ReadAll | None" = None,
     ) -> UpdateReport:
         """Create the collection, or bring it up to date, reading only the files that changed.
 
         A setting that is left out stays as it was. New `features` describe every picture again;
-        a new `method` or `bits` needs only the stored views.
+        a new `method` or `bits` needs only the stored views. `exclude` holds patterns as in
+        .gitignore. `prune` forgets files that may only be on an unplugged drive.
         """
         from kinhash.collection.updating import Update
 
         if not self.folder.is_dir():
             trouble = "is not a folder" if self.folder.exists() else "does not exist"
             raise CollectionError(f"{self.folder} {trouble}.")
-        update = Update(self.folder, self.store, self._model_dir, progress or (lambda *_: None))
-        return update.run(features, method, bits)
+        if exclude is not None:
+            exclude = list(filter(None, [exclude] if isinstance(exclude, str) else exclude))
+        asked = features, method, bits, exclude, prune, read_all
+        with write_lock(self.store):
+            return Update(
+                self.folder, self.store, self._model_dir, progress or silent, *asked
+            ).run()
 
-    def search(self, image: "ImageSource", k: int = 10) -> list[Match]:
-        """Return the k pictures most like a path, PIL image or uint8 array, the best first."""
-        from kinhash.collection.model import describe
-        from kinhash.media import read_picture
+    def update_vectors(
+        self,
+        batches: Iterable[tuple[Any, ...]] = (),
+        *,
+        method: str | None = None,
+        bits: int | None = None,
+        remove: Iterable[str | int] = (),
+        prune: bool = False,
+        progress: Progress | None = None,
+    ) -> UpdateReport:
+        """Create or update a collection of your own vectors, from batches `(ids, X)`.
+
+        `X` is a matrix or a list of views. A known id gets its new vector, and keeps its labels.
+        `remove` names ids to forget, and `prune` forgets all that the batches do not hold.
+        """
+        from kinhash.collection.vectors import update_vectors
+
+        with write_lock(self.store):
+            return update_vectors(
+                self.store, batches, method, bits, remove, prune, progress or silent
+            )
+
+    def search(
+        self, query: Any, k: int = 10, *, unlike: Any = (), under: StrPath | None = None
+    ) -> list[Match]:
+        """Return the k files most like `query`, the best first; a video at its best moment.
+
+        A query is the path of a picture or video, a PIL image, a uint8 array, an `Item` or a
+        `Match`; among your own vectors, an id or a vector. A list of them is one query by several
+        examples. `unlike` holds examples to steer away from, and `under` names a sub-folder.
+        """
+        from kinhash.collection.queries import Query, judgements_of, listed
+        from kinhash.collection.searching import Search
 
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}.")
-        digest, own_path, views, described_by = b"", None, None, None
-        if isinstance(image, str | os.PathLike) and os.path.isfile(image):
-            with suppress(OSError):  # reading the picture reports it
-                digest, own_path = bytes.fromhex(sha256_of(image)), self.relative_path(image)
-        # Describing is slow, so it happens between transactions, where it holds up no writer.
+        if not 1 <= (n := len(like := listed(query))) <= MOST_EXAMPLES - len(listed(unlike)):
+            raise ValueError(f"A search takes from 1 to {MOST_EXAMPLES:,} examples.")
+        queries = [Query(source, self.relative_path) for source in [*like, *listed(unlike)]]
         while True:
-            with self._reading() as (catalogue, settings):
-                snapshot = self._snapshot_of(catalogue, settings)
-                if (item := catalogue.item_with(digest)) is not None:
-                    return snapshot.search(catalogue, item, k, own_path)
-                if views is not None and described_by == settings.descriptors:
-                    return snapshot.search(catalogue, views, k, own_path)
-            views = describe(snapshot.descriptors, [read_picture(image)])
-            described_by = settings.descriptors
+            with self.reading() as (catalogue, settings):
+                snapshot = self.snapshot(catalogue, settings)
+                folder = self._sub_folder(under, catalogue)
+                found = [one.example(catalogue, settings) for one in queries]
+                if len(examples := [one for one in found if one]) == len(queries):
+                    judged = judgements_of(examples[0], catalogue, self._lessons)
+                    return Search(
+                        snapshot, catalogue, examples[:n], examples[n:], folder, judged
+                    ).run(int(k))
+                descriptors = snapshot.descriptors
+            for one, example in zip(queries, found, strict=True):
+                if example is None:
+                    one.describe(descriptors, settings)
+
+    def teach(
+        self,
+        *,
+        labels: "Labels | None" = None,
+        pairs: "Pairs | None" = None,
+        folders: bool = False,
+        progress: Progress | None = None,
+    ) -> TeachReport:
+        """Store a lesson, and learn from it with all earlier ones. With none, learn from `mark`s.
+
+        `labels` is a CSV file `path,label`, or a dict from paths to a label or a list of them.
+        `pairs` is a CSV file `a,b,similar`, or such triples. `folders` takes sub-folders as labels.
+        """
+        from kinhash.collection import sheets
+        from kinhash.collection.teaching import Teaching
+
+        with self._writing() as settings:
+            with self.reading() as (catalogue, _):
+                is_new = labels is not None or pairs is not None or folders
+                names = sheets.Names(catalogue.files() if is_new else {}, self.relative_path)
+            lesson = sheets.lesson_from(names, labels, pairs, folders)
+            return Teaching(self.store, settings, progress or silent).add(*lesson)
+
+    def mark(self, a: Item | Match, b: Item | Match, similar: bool | None) -> None:
+        """Store one judgement durably, with no refit; None takes it back.
+
+        Searches by either item heed it at once, and the next `teach` learns from it.
+        """
+        kind: Kind = "unsure" if similar is None else "alike" if similar else "unlike"
+        one, other = self._subjects([a, b])
+        self._lessons.add("marks", [Mark(kind, one, other)], stay_open=True)
+
+    def lessons(self) -> list[Lesson]:
+        """What has been taught and not undone, the oldest first."""
+        with self.reading():
+            return self._lessons.listed()
+
+    def undo(self, lesson: int | None = None, *, progress: Progress | None = None) -> TeachReport:
+        """Take back the newest lesson, or the one of that number, and learn without it."""
+        from kinhash.collection.teaching import Teaching
+
+        with self._writing() as settings:
+            return Teaching(self.store, settings, progress or silent).undo(lesson)
+
+    def duplicates(self, *, progress: Progress | None = None) -> list[Duplicates]:
+        """Groups of copies, each with its best copy first. No file is changed."""
+        from kinhash.collection.duplicates import DuplicateFinder
+
+        with self.reading() as (catalogue, settings):
+            if not settings.has_pictures:
+                raise CollectionError("Duplicates are found among pictures, and these are vectors.")
+            finder = DuplicateFinder(
+                catalogue, self.snapshot(catalogue, settings).rows, self.file_of
+            )
+        return finder.find(self._lessons.marks(), progress or silent)
+
+    def keep_apart(self, files: Sequence[Item | Match | StrPath]) -> None:
+        """Remember that no two of these are duplicates."""
+        if not 2 <= len(files) <= MOST_KEPT_APART:
+            raise ValueError(f"Name from 2 to {MOST_KEPT_APART} files that are not duplicates.")
+        marks = [Mark("apart", a, b) for a, b in combinations(self._subjects(files), 2)]
+        self._lessons.add("not duplicates", marks)
+
+    def check(self, *, repair: bool = False, progress: Progress | None = None) -> CheckReport:
+        """Verify every checksum. `repair` rebuilds what is damaged, keeping what was taught."""
+        from kinhash.collection.checking import Check
+
+        if not (self.store / RECIPE_NAME).exists():
+            with suppress(DamageError), self.reading():
+                pass
+        if not repair:
+            return Check(self.store, progress or silent).run()
+        with write_lock(self.store):
+            if not (report := (check := Check(self.store, progress or silent)).run()).damage:
+                return report
+            recipe = check.set_aside()
+        if not recipe["has_pictures"]:
+            report.repaired = (self.store / FILE_NAME).exists() and bool(self.update_vectors())
+            return report
+        self._model_dir = self._model_dir or recipe["model_dir"]
+        asked = {name: recipe[name] for name in ("features", "method", "exclude")}
+        self.update(**asked, bits=recipe["asked_bits"], progress=progress)
+        report.repaired = True
+        return report
 
     def info(self) -> Info:
-        with self._reading() as (catalogue, settings):
-            items, skipped = catalogue.count_files()
+        with self.reading() as (catalogue, settings):
             size = sum(catalogue.blob_sizes().values()) + (self.store / FILE_NAME).stat().st_size
+            lessons = self._lessons.listed()
             return Info(
                 folder=str(self.folder),
-                items=items,
+                items=catalogue.count_files(),
                 bits=settings.bits,
                 method=settings.method,
                 features=settings.features,
-                skipped=skipped,
+                view_weights=settings.view_weights,
+                labels=sum(lesson.labels for lesson in lessons),
+                pairs=sum(lesson.pairs for lesson in lessons),
+                up_to_date=settings.teaching == self._lessons.state(),
+                exclude=settings.exclude,
+                skipped=len(catalogue.skipped()),
                 complete=settings.complete,
                 store_bytes=size,
                 format=catalogue.version(),
             )
+
+    def items(self, under: StrPath | None = None, offset: int = 0, limit: int = -1) -> list[Item]:
+        """The files in order of path, or a page of them; a video by its first key frame."""
+        with self.reading() as (catalogue, _):
+            return catalogue.page(self._sub_folder(under, catalogue), offset, limit)
+
+    def skipped(self) -> list[Skipped]:
+        """The files that could not be decoded, with the reasons."""
+        with self.reading() as (catalogue, _):
+            return catalogue.skipped()
 
     def relative_path(self, file: StrPath) -> str | None:
         """How results name a file, or None if it lies outside the folder."""
@@ -124,27 +292,69 @@ class Collection:
                 return path.relative_to(self.folder).as_posix()
         return None
 
-    def file_of(self, match: Match) -> Path:
+    def file_of(self, item: Item | Match) -> Path:
         """Where a result lies. A catalogue may be a stranger's, so it cannot point outside."""
-        if (path := PurePath(match.path)).anchor or ".." in path.parts:
-            raise CollectionError(f"The catalogue's path {match.path!r} leaves {self.folder}.")
+        if (path := PurePath(item.path)).anchor or ".." in path.parts:
+            raise CollectionError(f"The catalogue's path {item.path!r} leaves {self.folder}.")
         return self.folder / path
 
     @contextmanager
-    def _reading(self) -> Iterator[tuple[Catalogue, Settings]]:
+    def reading(self) -> Iterator[tuple[Catalogue, Settings]]:
+        """One committed state, for kinhash's own fronts. A writer's commit waits for it to end."""
         if (self.store / FILE_NAME).is_file():
             with transaction(self.store) as catalogue:
                 if settings := catalogue.settings():
                     yield catalogue, settings
                     return
+        stored_settings(self.store)  # tells a lost catalogue from none
         where = self.folder if self.store.name == STORE_NAME else self.store
         trouble = "holds no collection" if where.exists() else "does not exist"
         raise CollectionError(f"{where} {trouble}. Make a collection with `kinhash index FOLDER`.")
 
-    def _snapshot_of(self, catalogue: Catalogue, settings: Settings) -> "Snapshot":
+    def snapshot(self, catalogue: Catalogue, settings: Settings) -> "Snapshot":
+        """The arrays and models of the state that `reading` gave."""
         from kinhash.collection.snapshot import Snapshot
 
-        snapshot = self._snapshot
-        if snapshot is None or snapshot.settings.commit != settings.commit:
-            snapshot = self._snapshot = Snapshot(self.store, catalogue, settings, self._model_dir)
-        return snapshot
+        with self._opening:
+            if self._snapshot is None or self._snapshot.settings.commit != settings.commit:
+                self._snapshot = Snapshot(self.store, catalogue, settings, self._model_dir)
+            return self._snapshot
+
+    @contextmanager
+    def _writing(self) -> Iterator[Settings]:
+        with self.reading():  # the lock would make a store where there is none
+            pass
+        with write_lock(self.store):
+            with self.reading() as (_, settings):
+                pass
+            yield settings
+
+    def _subjects(self, files: Sequence[Item | Match | StrPath]) -> list[Subject]:
+        subjects = []
+        with self.reading() as (catalogue, _):
+            for file in files:
+                if isinstance(file, Item | Match):
+                    facts, path = catalogue.facts([file.id]).get(file.id), file.path
+                    digest, time = facts[:2] if facts else (None, None)
+                else:
+                    tried = [self.relative_path(file) or "", PurePath(file).as_posix()]
+                    path, record = next(iter(catalogue.files(tried).items()), (str(file), None))
+                    digest, time = record and record.digest, None
+                if not digest:
+                    raise DataError(f"{path} is not in the collection.")
+                subjects.append(Subject(digest[:KEY_BYTES], time, path))
+        return subjects
+
+    def _sub_folder(self, under: StrPath | None, catalogue: Catalogue) -> str:
+        """Named as results name it, or else as the working directory sees it."""
+        if under is None:
+            return ""
+        for name in (
+            PurePosixPath(PurePath(under).as_posix()).as_posix(),
+            self.relative_path(under),
+        ):
+            if name == ".":
+                return ""
+            if name and catalogue.page(name, 0, 1):
+                return name
+        raise CollectionError(f"The collection has nothing under {os.fspath(under)!r}.")

@@ -1,91 +1,80 @@
-"""What a collection learns from its pictures: how to compare views, and how to hash them."""
+"""What a collection learns from its items: how to compare them, and how to hash them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from kinhash._archive import Storable
-from kinhash.collection.rows import Stored
-from kinhash.descriptors import Descriptor
-from kinhash.hashers import Hasher
-from kinhash.hashers.views import Matrix
-from kinhash.media import Picture
-
-# A handful of pictures is mostly its own mean, so the mean is pulled towards zero as if by this
-# many more.
-_PRIOR_ROWS = 10
-
-
-def describe(descriptors: Sequence[Descriptor], pictures: Sequence[Picture]) -> Stored:
-    """Queries are rounded as stored views are, so a picture scores exactly 1 against itself."""
-    views = np.hstack([descriptor.describe(pictures) for descriptor in descriptors])
-    return views.clip(-np.finfo(np.float16).max, np.finfo(np.float16).max).astype(np.float16)
+from kinhash.collection.knowledge import Knowledge
+from kinhash.collection.plain import Matrix, Plain
+from kinhash.collection.rows import Ids, Stored
+from kinhash.collection.settings import Settings
+from kinhash.hashers import Hasher, KinHash, make_hasher
 
 
 @dataclass
-class Direction(Storable):
-    """Turns one view into a centred vector whose squared length is the view's weight."""
-
-    root: bool  # of a histogram, so that its fullest bins do not drown the rest
-    mean: Matrix
-    gain: Matrix
-    weight: float
-
-    @classmethod
-    def fit(cls, descriptor: Descriptor, view: Matrix, weight: float) -> Self:
-        view = np.sqrt(view) if descriptor.is_histogram else view
-        mean = view.sum(axis=0, dtype=np.float64) / (len(view) + _PRIOR_ROWS)
-        gain = np.ones(len(mean))
-        if descriptor.has_mixed_units:
-            variance = np.square(view - mean).mean(axis=0)
-            gain = (variance + 0.01 * (variance.mean() or 1)) ** -0.5
-        return cls(
-            descriptor.is_histogram, mean.astype(np.float32), gain.astype(np.float32), weight
-        )
-
-    def __call__(self, view: Matrix) -> Matrix:
-        vectors: Matrix = ((np.sqrt(view) if self.root else view) - self.mean) * self.gain
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors) / self.weight)
-        vectors /= lengths.clip(1e-12)[:, None]
-        return vectors
-
-
-@dataclass
-class Model(Storable):
-    directions: list[Direction]
+class Model:
+    plain: Plain
     hasher: Hasher
 
     @classmethod
-    def fit(cls, descriptors: Sequence[Descriptor], hasher: Hasher, stored: Stored) -> Self:
-        views = _split(stored, [descriptor.n_features for descriptor in descriptors])
-        total = sum(descriptor.weight for descriptor in descriptors)
-        weights = [descriptor.weight / total for descriptor in descriptors]
-        model = cls(list(map(Direction.fit, descriptors, views, weights)), hasher)
-        hasher.fit(model._for_hasher(stored))
+    def fit(
+        cls, settings: Settings, ids: Ids, stored: Stored, knowledge: Knowledge, **options: Any
+    ) -> Self:
+        """`ids` rise, and hold every item that `knowledge` names. `options` go to the hasher."""
+        plain = Plain.fit(settings.forms, stored)
+        hasher = make_hasher(
+            settings.method, **{"n_bits": settings.bits, "random_state": 0} | options
+        )
+        supervision = {}
+        if isinstance(hasher, KinHash):
+            # A folder always holds, or will hold, things that nobody has said anything about.
+            hasher.set_params(view_weights=plain.weights, open_set=True)
+            supervision = _supervision(knowledge, ids)
+        model = cls(plain, hasher)
+        hasher.fit(model._for_hasher(stored), **supervision)
         return model
+
+    @property
+    def is_taught(self) -> bool:
+        return getattr(self.hasher, "taught_", None) is not None
+
+    @property
+    def view_weights(self) -> list[float]:
+        return list(map(float, self.hasher.view_weights_ if self.is_taught else self.plain.weights))
 
     def encode(self, stored: Stored) -> NDArray[np.uint8]:
         return self.hasher.transform(self._for_hasher(stored))
 
-    def scores(self, query: Stored, candidates: Stored) -> Matrix:
-        """The weighted mean of the views' centred cosines.
-
-        It is taken from the distance, so that rounding never lifts another picture above a copy.
-        """
-        gaps = np.hstack(self._vectors(candidates)) - np.hstack(self._vectors(query))
-        return np.asarray(1 - np.einsum("ij,ij->i", gaps, gaps) / 2)
-
-    def _vectors(self, stored: Stored) -> list[Matrix]:
-        views = _split(stored, [len(direction.mean) for direction in self.directions])
-        return [direction(view) for direction, view in zip(self.directions, views, strict=True)]
+    def similarity(self, queries: Stored, items: Stored) -> Matrix:
+        if isinstance(self.hasher, KinHash) and self.is_taught:
+            return self.hasher.similarity(self._for_hasher(queries), self._for_hasher(items))
+        return self.plain.similarity(queries, items)
 
     def _for_hasher(self, stored: Stored) -> list[Matrix] | Matrix:
-        vectors = self._vectors(stored)
-        return vectors if self.hasher.fuses_views else np.hstack(vectors)
+        vectors = self.plain(stored)
+        return self.plain.split(vectors) if self.hasher.fuses_views else vectors
 
 
-def _split(stored: Stored, widths: list[int]) -> list[Matrix]:
-    return np.split(stored.astype(np.float32), np.cumsum(widths)[:-1], axis=1)
+def tags_of(labels: dict[int, set[str]], ids: Ids) -> sparse.csr_array:
+    """A 0/1 row for each of `ids`, which rise."""
+    items = [item for item, names in labels.items() for _ in names]
+    names, columns = np.unique([n for some in labels.values() for n in some], return_inverse=True)
+    places = np.searchsorted(ids, items), columns
+    return sparse.csr_array((np.ones(len(items), np.float32), places), shape=(len(ids), len(names)))
+
+
+def _supervision(knowledge: Knowledge, ids: Ids) -> dict[str, Any]:
+    rows = np.searchsorted(ids, np.array(list(knowledge.pairs), np.int64).reshape(-1, 2))
+    alike = np.array(list(knowledge.pairs.values()), bool)
+    similar, tags = rows[alike], tags_of(knowledge.labels, ids)
+    if tags.shape[1] == 1:  # one class is no classification, but its members are alike
+        members = np.random.default_rng(0).permutation(tags.nonzero()[0])
+        similar = np.vstack([similar, np.column_stack([members[:-1], members[1:]])])
+    return {
+        "y": tags if tags.shape[1] > 1 else None,
+        "similar": similar,
+        "dissimilar": rows[~alike],
+    }

@@ -1,5 +1,6 @@
 """The segments of one commit, seen as one table."""
 
+import mmap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,16 +9,21 @@ from numpy.typing import NDArray
 
 from kinhash.collection.blobs import Blobs
 from kinhash.collection.catalogue import Catalogue
+from kinhash.errors import DamageError
 
-Stored = NDArray[np.float16]  # the views of some items, side by side
+# The views of some items, side by side: float16 from pictures, float32 from the user's vectors.
+Stored = NDArray[np.floating]
+Ids = NDArray[np.int64]
+KINDS = ("ids", "views", "prints", "codes")
 _ROWS_AT_ONCE = 4096
 
 
 class Part(NamedTuple):
     """One segment's memory-mapped arrays, and which of its items some file still shows."""
 
-    ids: NDArray[np.int64]
+    ids: Ids
     views: Stored
+    prints: NDArray[np.uint8]  # for finding duplicates
     codes: NDArray[np.uint8]
     present: NDArray[np.bool_]
 
@@ -25,26 +31,50 @@ class Part(NamedTuple):
 class Rows:
     """Item ids rise within a segment and from one segment to the next."""
 
-    def __init__(self, catalogue: Catalogue, blobs: Blobs) -> None:
+    def __init__(self, catalogue: Catalogue, blobs: Blobs, *, with_codes: bool = True) -> None:
         self.segments = catalogue.segments()
         absent = np.array(catalogue.absent_items(), np.int64)
         self.parts = []
         for segment in self.segments:
-            ids, views, codes = map(blobs.array, (segment.ids, segment.views, segment.codes))
-            self.parts.append(Part(ids, views, codes, ~np.isin(ids, absent)))
+            ids, views, prints = map(blobs.array, (segment.ids, segment.views, segment.prints))
+            codes = blobs.array(segment.codes) if with_codes else prints[:, :0]
+            if not len(ids) == len(views) == len(prints) == len(codes):
+                raise DamageError(f"{segment.ids} and its fellows differ in length")
+            self.parts.append(Part(ids, views, prints, codes, ~np.isin(ids, absent)))
+        self._firsts = np.array([segment.first_item for segment in self.segments[1:]], np.int64)
 
-    def present_ids(self) -> NDArray[np.int64]:
+    def present_ids(self) -> Ids:
         return np.hstack([np.empty(0, np.int64), *(part.ids[part.present] for part in self.parts)])
 
-    def take(self, ids: NDArray[np.int64]) -> tuple[Stored, NDArray[np.uint8]]:
-        """The views and codes of items whose `ids` rise."""
-        starts = np.searchsorted(ids, [segment.first_item for segment in self.segments[1:]])
-        views, codes = [], []
-        for part, wanted in zip(self.parts, np.split(ids, starts), strict=True):
-            rows = np.searchsorted(part.ids, wanted)
-            views.append(part.views[rows])
-            codes.append(part.codes[rows])
-        return np.vstack(views), np.vstack(codes)
+    def take(self, kind: str, ids: Ids) -> NDArray[Any]:
+        """One of the `KINDS` of arrays, for at least one item. `ids` must rise."""
+        found = [
+            getattr(part, kind)[_rows_of(part, wanted)]
+            for part, wanted in zip(
+                self.parts, np.split(ids, ids.searchsorted(self._firsts)), strict=True
+            )
+            if len(wanted)
+        ]
+        return found[0] if len(found) == 1 else np.vstack(found)
+
+    def sampled(self, kind: str, ids: Ids) -> NDArray[Any]:
+        """`take`, for ids from all over, without keeping the pages around them in memory."""
+        found = []
+        for some in np.array_split(ids, -(-len(ids) // 512)):
+            found.append(self.take(kind, some))
+            for part in self.parts:
+                let_go(getattr(part, kind))
+        return np.vstack(found)
+
+
+def _rows_of(part: Part, ids: Ids) -> Ids:
+    # Most segments have no gaps, and bisecting a long one costs a cache miss a step.
+    has_gaps = part.ids[-1] - part.ids[0] >= len(part.ids)
+    return part.ids.searchsorted(ids) if has_gaps else ids - part.ids[0]
+
+
+def evenly(ids: Ids, most: int) -> Ids:
+    return ids[np.linspace(0, len(ids) - 1, min(len(ids), most), dtype=int)]
 
 
 def in_runs(array: NDArray[Any], keep: NDArray[np.bool_] | None = None) -> Iterator[NDArray[Any]]:
@@ -52,3 +82,13 @@ def in_runs(array: NDArray[Any], keep: NDArray[np.bool_] | None = None) -> Itera
     for start in range(0, len(array), _ROWS_AT_ONCE):
         run = slice(start, start + _ROWS_AT_ONCE)
         yield array[run] if keep is None else array[run][keep[run]]
+        let_go(array)
+
+
+def let_go(array: NDArray[Any]) -> None:
+    """Hand a mapped file's pages back, so that a pass over it does not hold it all in memory."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)

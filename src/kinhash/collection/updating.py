@@ -1,154 +1,209 @@
 """Bringing a collection up to date with its folder."""
 
+import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from importlib.metadata import version
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kinhash import __version__
-from kinhash.collection.catalogue import FILE_NAME, FileRecord, Settings, transaction
-from kinhash.collection.reading import read_files
+from kinhash.collection.catalogue import FileRecord, stored_settings, transaction
+from kinhash.collection.lessons import Lessons
+from kinhash.collection.locking import sweep
+from kinhash.collection.missing import sort_out_missing
 from kinhash.collection.results import Progress, UpdateReport
-from kinhash.collection.rows import Stored
-from kinhash.collection.writer import Writer, write_lock
+from kinhash.collection.settings import Settings
 from kinhash.errors import CollectionError, UnreadableImageError
-from kinhash.media import Listing, Picture, Skipped, Stamp, read_picture, walk
+from kinhash.media.walking import Listing, Skipped, Stamp, walk
 
-CHECKPOINT_SECONDS = 5.0  # the most work that a crash can lose
-_MOST_UNSEEN = 1 / 3  # the model is refitted once more of the items than this are new to it
+if TYPE_CHECKING:
+    from kinhash.collection.reading import Described, Reader, Reading
+    from kinhash.media import Picture
+
+CHECKPOINT_SECONDS = 3.0  # the most work that a crash can lose
 _PICTURES_TO_LEARN_FROM = 2000
 _STALE = Stamp(-1, 0, 0)  # matches no file
+
+# Does what `Reader.read_all` does, perhaps elsewhere.
+ReadAll = Callable[
+    ["Reader", Sequence[str], Callable[[bytes], Collection[float | None]]],
+    Generator["Reading", None, None],
+]
 
 
 @dataclass
 class Update:
-    """One run of `Collection.update`."""
+    """One run of `Collection.update`, under `write_lock`."""
 
     folder: Path
     store: Path
     model_dir: str | None
     progress: Progress
+    features: str | list[str] | None = None
+    method: str | None = None
+    bits: int | None = None
+    exclude: list[str] | None = None
+    prune: bool = False
+    read_all: ReadAll | None = None
+    report: UpdateReport = field(default_factory=UpdateReport)
 
-    def run(
-        self, features: str | list[str] | None, method: str | None, bits: int | None
-    ) -> UpdateReport:
-        with write_lock(self.store):
-            stored, blob_sizes, self.files = self._stored_state()
-            wanted = stored
-            if wanted is None or (features, method, bits) != (None, None, None):
-                from kinhash.collection.recipe import settle
-
-                wanted = settle(stored, features, method, bits)
-            self.progress("Listing", 0, None)
-            listing = walk(self.folder)
-            is_outside = not self.store.is_relative_to(self.folder)
-            if is_outside and not listing.files and any(one.digest for one in self.files.values()):
-                raise CollectionError(
-                    f"{self.folder} holds none of the pictures that {self.store} knows. "
-                    "Is its drive plugged in? Nothing was changed."
-                )
-            settings = replace(stored if stored and wanted.descriptors else wanted, complete=False)
-            settings.model_dir = self.model_dir or (stored and stored.model_dir) or None
-            settings.folder = str(self.folder) if is_outside else None
-            self.writer = Writer(self.store, settings, blob_sizes)
-            if not wanted.descriptors or _has_outgrown_descriptors(settings, listing):
-                self._adopt_descriptors(listing)
-            report = self._apply(listing)
-            self._finish(wanted, stored)
-            return report
-
-    def _stored_state(self) -> tuple[Settings | None, dict[str, int], dict[str, FileRecord]]:
-        if (self.store / FILE_NAME).exists():
+    def run(self) -> UpdateReport:
+        stored = stored_settings(self.store)
+        wanted = self._wanted(stored)
+        self.progress("Listing", 0, None)
+        listing = walk(self.folder, wanted.exclude)
+        wanted.listing = _digest_of(listing, decoders := _decoders())
+        self.report.skipped += listing.unreachable
+        if wanted == stored and stored.complete and stored.teaching == Lessons(self.store).state():
             with transaction(self.store) as catalogue:
-                if settings := catalogue.settings():
-                    return settings, catalogue.blob_sizes(), catalogue.files()
-        return None, {}, {}
+                self.report.unchanged = catalogue.count_files()
+                self.report.skipped += catalogue.skipped()
+                sweep(self.store, catalogue.blob_sizes())
+        else:
+            self._write(stored, wanted, listing, decoders)
+        self.report.skipped.sort()
+        return self.report
+
+    def _wanted(self, stored: Settings | None) -> Settings:
+        wanted = stored
+        if stored and not stored.has_pictures:
+            raise CollectionError(f"{self.store} holds your own vectors, not a folder's pictures.")
+        if wanted is None or (self.features, self.method, self.bits) != (None, None, None):
+            from kinhash.collection.recipe import with_codes, with_features
+
+            wanted = with_codes(with_features(stored, self.features), self.method, self.bits)
+        return replace(
+            wanted,
+            exclude=wanted.exclude if self.exclude is None else self.exclude,
+            model_dir=self.model_dir or wanted.model_dir,
+            folder=None if self.store.is_relative_to(self.folder) else str(self.folder),
+        )
+
+    def _write(
+        self, stored: Settings | None, wanted: Settings, listing: Listing, decoders: str
+    ) -> None:
+        from kinhash.collection.writer import Writer
+
+        self.files: dict[str, FileRecord] = {}
+        if stored:
+            with transaction(self.store) as catalogue:
+                self.files = catalogue.files()
+        is_lost = not listing.files and any(one.digest for one in self.files.values())
+        if wanted.folder and is_lost and not self.prune:
+            raise CollectionError(
+                f"{self.folder} holds none of the pictures that {self.store} knows. Is its drive "
+                "plugged in? Nothing was changed. To forget them, run it with --prune."
+            )
+        settings = replace(wanted, listing="", complete=False)
+        if stored and wanted.descriptors:  # new codes come at the end, all in one commit
+            settings.method, settings.bits = stored.method, stored.bits
+        self.writer: Writer = Writer(self.store, settings, self.progress)
+        if not wanted.descriptors or _has_outgrown_descriptors(settings, listing):
+            self._adopt_descriptors(listing)
+
+        # A newer decoder may open what an older one could not.
+        self._read(self._changed(listing, retry=settings.decoders != decoders))
+        # Files go last, so that a renamed one finds its views still there.
+        gone, waiting, settings.mounts = sort_out_missing(
+            self.files, self.changes, listing, settings, self.prune
+        )
+        if gone:
+            self.report.removed += sum(self.files[path].digest is not None for path in gone)
+            self.writer.add(dict.fromkeys(gone), [])
+        self.report.skipped += waiting
+        settings.decoders = decoders
+        is_whole = not (waiting or listing.unreachable or self.must_retry)
+        self.writer.finish(wanted if is_whole else replace(wanted, listing=""), stored)
 
     def _adopt_descriptors(self, listing: Listing) -> None:
+        """Fit the descriptors, and drop the views that others made."""
         from kinhash.collection.recipe import with_weights_from
         from kinhash.descriptors import descriptor
+        from kinhash.media import frame_at, kind_of, read_picture
 
-        def sample() -> Iterator[Picture]:
+        def sample() -> Iterator["Picture"]:
             paths = sorted(listing.files)
             for path in paths[:: len(paths) // _PICTURES_TO_LEARN_FROM + 1]:
-                with suppress(UnreadableImageError):
-                    yield read_picture(self.folder / path)
+                with suppress(UnreadableImageError, OSError):
+                    is_video = kind_of(file := self.folder / path) == "video"
+                    yield frame_at(file, 1.0) if is_video else read_picture(file)
 
         settings = self.writer.settings
         self.progress("Preparing", 0, None)
         fresh = with_weights_from(list(map(descriptor, settings.features)), settings.model_dir)
+        fitted = with_weights_from([one.fit(sample()) for one in fresh], None)
         settings.learnt_from = len(listing.files) if any(one.learns for one in fresh) else None
-        settings.model, settings.fitted_up_to = None, 0
-        self.writer.start_over(with_weights_from([one.fit(sample()) for one in fresh], None))
+        settings.descriptors = self.writer.blobs.write_object("descriptors", fitted)
+        settings.plain, settings.hasher, settings.fitted_up_to = None, None, 0
+        with self.writer.commit() as catalogue:
+            catalogue.forget_items()
         self.files = {path: record._replace(stamp=_STALE) for path, record in self.files.items()}
 
-    def _apply(self, listing: Listing) -> UpdateReport:
-        report = UpdateReport(skipped=list(listing.unreachable))
-        # A newer decoder may open what an older one could not.
-        decoders = " ".join([__version__, *map(version, ("pillow", "pillow-heif"))])
-        retry = self.writer.settings.decoders != decoders
+    def _changed(self, listing: Listing, retry: bool) -> list[str]:
         changed = []
         for path, stamp in listing.files.items():
             record = self.files.get(path)
-            if record is None or record.stamp != stamp or (record.reason and retry):
+            if record is None or record.stamp != stamp or (retry and not record.digest):
                 changed.append(path)
             elif record.reason:
-                report.skipped.append(Skipped(path, record.reason))
+                self.report.skipped.append(Skipped(path, record.reason))
             else:
-                report.unchanged += 1
-        if changed:
-            self._read(sorted(changed), report)
-        # Files go last, so that a renamed one finds its views still there. One that merely cannot
-        # be reached just now stays.
-        unreachable = {PurePosixPath(one.path) for one in listing.unreachable}
-        gone = [
-            path
-            for path in self.files.keys() - listing.files.keys()
-            if unreachable.isdisjoint([PurePosixPath(path), *PurePosixPath(path).parents])
-        ]
-        if gone:
-            report.removed += sum(self.files[path].digest is not None for path in gone)
-            self.writer.add(dict.fromkeys(gone), {})
-        self.writer.settings.decoders = decoders
-        report.skipped.sort()
-        return report
+                self.report.unchanged += record.digest is not None
+        return sorted(changed)
 
-    def _read(self, paths: list[str], report: UpdateReport) -> None:
-        from kinhash.collection.model import describe
+    def _read(self, paths: list[str]) -> None:
+        self.changes: set[bytes | None] = set()
+        self.must_retry = False
+        if not paths:
+            return
+        from kinhash.collection.reading import Reader
+        from kinhash.collection.recipe import stored_descriptors
 
         with transaction(self.store) as catalogue:
-            known = catalogue.digests()
-        descriptors = self.writer.descriptors
-        files: dict[str, FileRecord | None] = {}
-        new_views: dict[bytes, Stored] = {}
+            known = catalogue.known_digests()
+        descriptors = stored_descriptors(self.writer.settings, self.writer.blobs)
+        files: dict[str, FileRecord] = {}
+        items: list[Described] = []
 
-        def describe_all(pictures: Sequence[Picture]) -> Stored:
-            return describe(descriptors, pictures)
+        def stored_times(digest: bytes) -> set[float | None]:
+            with transaction(self.store) as catalogue:
+                return catalogue.times_of(digest)
 
-        self.progress("Reading", 0, len(paths))
-        saved_at = time.monotonic()
-        with closing(read_files(self.folder, paths, known, describe_all)) as readings:
-            for done, (path, record, reason, views) in enumerate(readings, 1):
-                if reason:
-                    report.skipped.append(Skipped(path, reason))
-                if record:
-                    files[path] = record
-                    self._count(report, path, record)
-                    if record.digest and views is not None and record.digest not in known:
-                        new_views[record.digest] = views
-                        known.add(record.digest)
-                if files and (
-                    done == len(paths) or time.monotonic() - saved_at > CHECKPOINT_SECONDS
-                ):
-                    self.writer.add(files, new_views)
-                    self.writer.compact(keep_absent=True)  # each segment holds files open
-                    files, new_views, saved_at = {}, {}, time.monotonic()
-                self.progress("Reading", done, len(paths))
+        def save() -> None:
+            if files or items:
+                self.writer.add(files, items)
+                self.writer.compact(keep_absent=True)  # each segment holds files open
+                files.clear()
+                items.clear()
 
-    def _count(self, report: UpdateReport, path: str, record: FileRecord) -> None:
-        before = self.files.get(path)
+        self.progress("Reading", done := 0, len(paths))
+        reader, saved_at = Reader(self.folder, descriptors, known), time.monotonic()
+        with closing((self.read_all or Reader.read_all)(reader, paths, stored_times)) as readings:
+            for reading in readings:
+                items += (item for item in reading.items if item.facts.digest not in known)
+                if reading.is_done:
+                    self._count(reading)
+                if record := reading.record:
+                    files[reading.path] = record
+                    known.add(record.digest or b"")
+                if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    save()
+                    saved_at = time.monotonic()
+                self.progress("Reading", done := done + reading.is_done, len(paths))
+        save()
+
+    def _count(self, reading: "Reading") -> None:
+        report, before, record = self.report, self.files.get(reading.path), reading.record
+        if reading.reason:
+            report.skipped.append(Skipped(reading.path, reading.reason))
+        if record is None:
+            self.must_retry = True
+            return
+        self.changes.add(record.digest)
         if before is None or before.digest is None:
             report.added += record.digest is not None
         elif record.digest is None:
@@ -158,23 +213,21 @@ class Update:
         else:
             report.updated += 1
 
-    def _finish(self, wanted: Settings, stored: Settings | None) -> None:
-        writer = self.writer
-        writer.compact()
-        unseen = writer.rows().present_ids() > writer.settings.fitted_up_to
-        is_outgrown = unseen.sum() > _MOST_UNSEEN * len(unseen)
-        if is_outgrown or (wanted.method, wanted.bits) != (
-            writer.settings.method,
-            writer.settings.bits,
-        ):
-            self.progress("Learning codes", 0, None)
-            writer.refit(wanted)
-        writer.settings.asked_bits, writer.settings.complete = wanted.asked_bits, True
-        if writer.settings != stored:
-            with writer.commit():
-                pass
-        else:
-            writer.blobs.sweep(writer.blobs.sizes)
+
+def _decoders() -> str:
+    """Changes when a decoder is installed or upgraded, and costs no import."""
+    origins = (
+        getattr(find_spec(name), "origin", None) for name in ("PIL", "pillow_heif", "av", "rawpy")
+    )
+    return " ".join(
+        [__version__, *(str(origin and os.stat(origin).st_mtime_ns) for origin in origins)]
+    )
+
+
+def _digest_of(listing: Listing, decoders: str) -> str:
+    """Lets an unchanged folder be recognised without reading the catalogue's files."""
+    rest = [hash(tuple(listing.files.values())), listing.unreachable, listing.mounts, decoders]
+    return blake2b(os.fsencode("\0".join([repr(rest), *listing.files])), digest_size=16).hexdigest()
 
 
 def _has_outgrown_descriptors(settings: Settings, listing: Listing) -> bool:

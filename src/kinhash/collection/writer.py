@@ -1,125 +1,136 @@
 """The one writer of a collection. Each method is one commit, which happens whole or not at all."""
 
-import shutil
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
-from kinhash._files import sync_folder
-from kinhash.collection.blobs import FOLDER_NAME, Blobs
-from kinhash.collection.catalogue import (
-    FILE_NAME,
-    Catalogue,
-    FileRecord,
-    Segment,
-    Settings,
-    transaction,
-)
-from kinhash.collection.rows import Rows, Stored, in_runs
-from kinhash.errors import CollectionError
+from kinhash._files import durable_write
+from kinhash.collection.blobs import Blobs
+from kinhash.collection.catalogue import FILE_NAME, Catalogue, FileRecord, Segment, transaction
+from kinhash.collection.knowledge import Knowledge
+from kinhash.collection.lessons import Lessons
+from kinhash.collection.locking import sweep
+from kinhash.collection.results import Progress, silent
+from kinhash.collection.rows import KINDS, Ids, Rows, Stored, evenly, in_runs
+from kinhash.collection.settings import RECIPE_NAME, Settings
 
 if TYPE_CHECKING:
     from kinhash.collection.model import Model
-    from kinhash.descriptors import Descriptor
+    from kinhash.collection.reading import Described
 
-_ROWS_TO_FIT = 20_000
+_RECIPE = ("features", "method", "asked_bits", "has_pictures", "exclude", "model_dir", "folder")
+_ROWS_TO_FIT = 12_000
 _MOST_ABSENT = 0.25  # a segment with more is rewritten
-
-
-@contextmanager
-def write_lock(store: Path) -> Iterator[None]:
-    """Be the only writer. A new store that fails before its first commit is taken away again."""
-    is_new = not store.exists()
-    try:
-        (store / FOLDER_NAME).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(store / "lock")
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise CollectionError(f"Another kinhash is writing to {store}. Wait for it.") from None
-    except OSError as error:
-        raise CollectionError(
-            f"Cannot write to {store}: {error.strerror}. Name another place with --store."
-        ) from error
-    try:
-        sync_folder(store.parent)
-        yield
-    finally:
-        if is_new and not (store / FILE_NAME).exists():
-            shutil.rmtree(store, ignore_errors=True)
-        lock.release()
+_MOST_UNSEEN, _MOST_GONE = 1 / 3, 1 / 2  # the model is refitted past either share
+_LEAST_TO_DRIFT, _LEAST_SHARE_TO_DRIFT = 20, 0.05
+_MOST_DRIFT = 0.1  # the mean cosine between new items, which is about 0 between old ones
 
 
 class Writer:
     """Used under `write_lock`."""
 
-    def __init__(self, store: Path, settings: Settings, blob_sizes: dict[str, int]) -> None:
-        self.store, self.settings = store, settings
-        self.blobs = Blobs(store, blob_sizes)
-
-    @cached_property
-    def descriptors(self) -> list["Descriptor"]:
-        from kinhash.collection.recipe import stored_descriptors
-
-        return stored_descriptors(self.settings, self.blobs, None)
+    def __init__(self, store: Path, settings: Settings, progress: Progress = silent) -> None:
+        self.store, self.settings, self.progress = store, settings, progress
+        self.blobs, self.lessons = Blobs(store, {}), Lessons(store)
+        self._model: Model | None = None
+        if (store / FILE_NAME).exists():
+            with transaction(store) as catalogue:
+                self.blobs.sizes = catalogue.blob_sizes() if catalogue.version() else {}
+        sweep(store, self.blobs.sizes)
 
     @contextmanager
     def commit(self) -> Iterator[Catalogue]:
         with transaction(self.store, write=True) as catalogue:
-            if not catalogue.version():
-                catalogue.create()
             yield catalogue
             catalogue.publish(self.settings, self.blobs.unpublished)
             published = catalogue.blob_sizes()
         self.blobs.unpublished.clear()
-        self.blobs.sweep(published)
+        sweep(self.store, published)
+        self._keep_recipe()
 
     def rows(self) -> Rows:
         with transaction(self.store) as catalogue:
             return Rows(catalogue, self.blobs)
 
-    def start_over(self, descriptors: list["Descriptor"]) -> None:
-        """Adopt fitted descriptors, and drop the views that others made."""
-        self.settings.descriptors = self.blobs.write_object("descriptors", descriptors)
-        with self.commit() as catalogue:
-            catalogue.forget_pictures()
-
-    def add(self, files: dict[str, FileRecord | None], new_views: dict[bytes, Stored]) -> None:
-        """Record files, with the views of any content that is new."""
+    def add(self, files: Mapping[str, FileRecord | None], items: Sequence["Described"]) -> None:
+        """Record files, with any items that are new."""
         with transaction(self.store) as catalogue:
-            first = catalogue.next_item()
-        segments = []
-        if new_views:
-            views = np.vstack(list(new_views.values()))
-            ids, codes = np.arange(first, first + len(views)), self._model(views).encode(views)
-            write = self.blobs.write_array
-            segments = [
-                Segment(first, write("ids", ids), write("views", views), write("codes", codes))
-            ]
+            first, segments = catalogue.next_item(), []
+        if items:
+            ids = np.arange(first, first + len(items))
+            views, prints = np.stack([i.views for i in items]), np.stack([i.print for i in items])
+            arrays = ids, views, prints, self._current_model(ids, views).encode(views)
+            segments = [Segment(first, *map(self.blobs.write_array, KINDS, arrays))]
         with self.commit() as catalogue:
             catalogue.replace_segments(first, segments)
-            catalogue.add_items(first, new_views)
+            catalogue.add_items(first, (item.facts for item in items))
             catalogue.change_files(files)
 
-    def refit(self, wanted: Settings) -> None:
-        """Fit the wanted method on the stored views, and publish it with its codes."""
-        rows = self.rows()
-        self.settings = replace(self.settings, method=wanted.method, bits=wanted.bits, model=None)
-        self.settings.fitted_up_to, segments = 0, []
-        if len(ids := rows.present_ids()):
-            sample = ids[np.linspace(0, len(ids) - 1, min(len(ids), _ROWS_TO_FIT), dtype=int)]
-            model = self._fit(wanted.method, rows.take(sample)[0])
-            self.settings.fitted_up_to = int(ids[-1])
+    def finish(self, wanted: Settings, stored: Settings | None) -> None:
+        """End an update: reclaim space, refit if need be, and say that all is done."""
+        self.compact()
+        codes = {name: getattr(wanted, name) for name in ("method", "bits", "asked_bits")}
+        is_other = (wanted.method, wanted.bits) != (self.settings.method, self.settings.bits)
+        state, knowledge = self.knowledge()
+        if is_other or self._is_outgrown() or self._is_behind(state, knowledge):
+            self.settings = replace(self.settings, **codes)
+            self.refit(state, knowledge)
+        self.settings = replace(self.settings, **codes, listing=wanted.listing, complete=True)
+        if self.settings != stored:
+            with self.commit():
+                pass
+
+    def knowledge(self) -> tuple[str, Knowledge]:
+        """The state is read first, so a mark that arrives in between counts as not yet learnt."""
+        state, marks = self.lessons.state(), self.lessons.marks()
+        with transaction(self.store) as catalogue:
+            return state, Knowledge.of(marks, catalogue)
+
+    def rows_to_fit(self, knowledge: Knowledge) -> tuple[Ids, Stored]:
+        """An even sample, and every item that is taught."""
+        with transaction(self.store) as catalogue:
+            rows = Rows(catalogue, self.blobs, with_codes=False)
+        taught = np.array(knowledge.items(), np.int64)
+        ids = np.union1d(evenly(rows.present_ids(), _ROWS_TO_FIT), taught)
+        return ids, rows.sampled("views", ids)
+
+    def refit(
+        self, state: str, knowledge: Knowledge, before_commit: Callable[[], str] | None = None
+    ) -> None:
+        """Fit on the stored views, and publish the model with its codes.
+
+        `before_commit` stores the lesson that was learnt, and returns the lessons' new state.
+        """
+        from kinhash.collection.model import Model
+
+        with transaction(self.store) as catalogue:
+            rows = Rows(catalogue, self.blobs, with_codes=False)
+        ids, segments, model = rows.present_ids(), [], None
+        if len(ids):
+            self.progress("Learning", 0, None)
+            model = Model.fit(self.settings, *self.rows_to_fit(knowledge), knowledge)
+            done, total = 0, sum(len(part.ids) for part in rows.parts)
+
+            def encoded(views: Stored) -> Iterator[NDArray[np.uint8]]:
+                nonlocal done
+                for run in in_runs(views):
+                    yield model.encode(run)
+                    self.progress("Encoding", done := done + len(run), total)
+
             for segment, part in zip(rows.segments, rows.parts, strict=True):
-                shape = (len(part.ids), -(-wanted.bits // 8))
-                runs = map(model.encode, in_runs(part.views))
-                codes = self.blobs.write_rows("codes", runs, shape, np.uint8)
+                shape = (len(part.ids), -(-self.settings.bits // 8))
+                codes = self.blobs.write_rows("codes", encoded(part.views), shape, np.uint8)
                 segments.append(segment._replace(codes=codes))
+        self._adopt(model)
+        self.settings.fitted_up_to, self.settings.fitted_among = int(ids.max(initial=0)), len(ids)
+        self.settings.teaching = before_commit() if before_commit else state
+        self.settings.n_taught = len(knowledge)
         with self.commit() as catalogue:
             catalogue.replace_segments(0, segments)
             if not segments:
@@ -141,7 +152,9 @@ class Writer:
         else:
             return
         first, total, names = rows.segments[start].first_item, sum(counts[start:]), []
-        for kind in ("ids", "views", "codes") if total else ():
+        for kind in KINDS if total else ():
+            # Damage must not be copied into a file with a checksum of its own.
+            self._verify([getattr(segment, kind) for segment in rows.segments[start:]])
             arrays = [(getattr(part, kind), part.present) for part in rows.parts[start:]]
             runs = (run for array, present in arrays for run in in_runs(array, present))
             like = arrays[0][0]
@@ -151,20 +164,53 @@ class Writer:
             if not keep_absent:
                 catalogue.drop_absent_items(first)
 
-    def _model(self, first_views: Stored) -> "Model":
+    def _verify(self, names: list[str]) -> None:
+        with transaction(self.store) as catalogue:
+            checksums = catalogue.blob_checksums()
+        for name in names:
+            self.blobs.verify(name, checksums[name])
+
+    def _is_outgrown(self) -> bool:
+        """Whether too many items are new or gone, or the new ones are of another kind."""
+        rows, settings = self.rows(), self.settings
+        ids = rows.present_ids()
+        new = ids[ids > settings.fitted_up_to]
+        n_gone = settings.fitted_among - (len(ids) - len(new))
+        if len(new) > _MOST_UNSEEN * len(ids) or n_gone > _MOST_GONE * settings.fitted_among:
+            return True
+        if len(new) < max(_LEAST_TO_DRIFT, _LEAST_SHARE_TO_DRIFT * len(ids)):
+            return False
+        plain = self.blobs.restore(settings.plain or "")
+        total = plain(rows.sampled("views", new := evenly(new, 1000))).sum(axis=0)
+        return bool((total @ total - len(new)) / (len(new) * (len(new) - 1)) > _MOST_DRIFT)
+
+    def _is_behind(self, state: str, knowledge: Knowledge) -> bool:
+        """Whether there is new teaching, or a good part of the old names items that came back."""
+        return state != self.settings.teaching or len(knowledge) > 1.1 * self.settings.n_taught
+
+    def _current_model(self, first_ids: Ids, first_views: Stored) -> "Model":
         """Until the first update ends, random hyperplanes stand in: they cost nothing to fit."""
         from kinhash.collection.model import Model
 
-        if self.settings.model is None:
-            return self._fit("lsh", first_views)
-        model: Model = self.blobs.restore(self.settings.model)
-        return model
+        plain, hasher = self.settings.plain, self.settings.hasher
+        if self._model is None and plain and hasher:
+            self._model = Model(self.blobs.restore(plain), self.blobs.restore(hasher))
+        if self._model is None:
+            stand_in = replace(self.settings, method="lsh")
+            self._adopt(Model.fit(stand_in, first_ids, first_views, Knowledge()))
+        assert self._model
+        return self._model
 
-    def _fit(self, method: str, views: Stored) -> "Model":
-        from kinhash.collection.model import Model
-        from kinhash.hashers import make_hasher
+    def _adopt(self, model: "Model | None") -> None:
+        self._model, settings, write = model, self.settings, self.blobs.write_object
+        settings.plain = write("plain", model.plain) if model else None
+        settings.hasher = write("hasher", model.hasher) if model else None
+        settings.is_taught = bool(model and model.is_taught)
+        settings.view_weights = model.view_weights if model else []
 
-        hasher = make_hasher(method, n_bits=self.settings.bits, random_state=0)
-        model = Model.fit(self.descriptors, hasher, views)
-        self.settings.model = self.blobs.write_object("model", model)
-        return model
+    def _keep_recipe(self) -> None:
+        settings, path = asdict(self.settings), self.store / RECIPE_NAME
+        recipe = json.dumps({name: settings[name] for name in _RECIPE}).encode()
+        if not path.is_file() or path.read_bytes() != recipe:
+            with durable_write(path) as file:
+                file.write(recipe)

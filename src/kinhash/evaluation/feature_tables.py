@@ -1,7 +1,6 @@
 """Features, labels and pairs from text tables."""
 
 import re
-import unicodedata
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinhash._files import StrPath
+from kinhash._names import class_name, plain_number
 from kinhash.errors import DataError
-from kinhash.evaluation.tables import Table, column_name, open_table
+from kinhash.evaluation.tables import Table, column_name, open_table, yes_or_no
 from kinhash.hashers.supervision import Pairs
 
 LABEL_NAMES = ("y", "label", "labels", "class", "target", "gt", "gnd", "truth", "tags")
 _ID_NAMES = ("", "id", "index", "row", "name", "path", "file", "filename", "image", "unnamed: 0")
-_YES, _NO = ("1", "yes", "y", "true"), ("0", "no", "n", "false", "-1")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -98,12 +97,13 @@ def load_pairs(path: StrPath, n_rows: int) -> tuple[Pairs, Pairs]:
             raise DataError(f"{path} needs the columns a, b and similar; it lacks {min(missing)}.")
         for line, cells in table.rows:
             *ends, answer = (_cell(cells, names.index(n)) for n in ("a", "b", "similar"))
-            if (answer := _plain(answer).casefold()) not in _YES + _NO:
-                raise table.error(line, f"similar must be yes or no, 1 or 0, not {answer!r}")
-            for end in (ends := list(map(_plain, ends))):
+            for end in (ends := list(map(plain_number, ends))):
                 if not (end.isdecimal() and int(end) < n_rows):
                     raise table.error(line, f"{end!r} is not a row number from 0 to {n_rows - 1}")
-            pairs[answer in _YES].append(list(map(int, ends)))
+            try:
+                pairs[yes_or_no(answer)].append(list(map(int, ends)))
+            except ValueError as error:
+                raise table.error(line, str(error)) from error
     if not any(pairs.values()):
         raise DataError(f"{path} holds no pairs.")
     similar, dissimilar = (np.array(pairs[kind], np.int64).reshape(-1, 2) for kind in (True, False))
@@ -147,15 +147,6 @@ def _number(table: Table, line: int, column: int, cell: str) -> float:
     return number
 
 
-def _plain(cell: str) -> str:
-    """A spreadsheet may write the whole number 3 as 3,00, and np.savetxt as 3.000e+00."""
-    if re.fullmatch(r"-?\d+([.,]0{1,2}|(\.\d+)?[eE]\+\d\d)", cell):
-        number = float(cell.replace(",", "."))
-        return str(int(number)) if number.is_integer() else cell
-    return cell
-
-
 def _classes(cells: list[str]) -> NDArray[Any]:
-    """An empty cell is unlabelled. Case is ignored, except where the classes are single letters."""
-    names = (_plain(unicodedata.normalize("NFKC", cell)) or "-1" for cell in cells)
-    return np.array([name.casefold() if len(name) > 1 else name for name in names])
+    """An empty cell is unlabelled."""
+    return np.array([class_name(cell) or "-1" for cell in cells])

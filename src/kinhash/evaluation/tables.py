@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
+from kinhash._names import plain_number
 from kinhash.errors import DataError
 
 Row = tuple[int, list[str]]  # a line number and its cells
 _LINES_TO_LOOK_AT = 60
+_YES, _NO = ("1", "yes", "y", "true"), ("0", "no", "n", "false", "-1")
 # A comma comes late, since it may be a decimal sign in a table that uses another delimiter.
 _DELIMITERS = "\t;|, "
 
@@ -55,6 +57,12 @@ def open_table(path: Path) -> Iterator[Table]:
 
 def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", " ", cell).strip().casefold()
+
+
+def yes_or_no(cell: str) -> bool:
+    if (answer := plain_number(cell).casefold()) not in _YES + _NO:
+        raise ValueError(f"similar must be yes or no, 1 or 0, not {answer!r}")
+    return answer in _YES
 
 
 def _is_title(cells: list[str], width: int) -> bool:

@@ -1,21 +1,15 @@
 """Compiled scoring of one query at a time, from its counts of items at each Hamming distance."""
 
 from math import exp, lgamma
-from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kinhash._jit import compiled
+from kinhash._jit import compiled, popcount
 
 Words = NDArray[np.uint64]
 Counts = NDArray[np.int64]
 Doubles = NDArray[np.float64]
-
-_popcount: Any = intrinsic(
-    lambda _, word: (word(word), lambda _, builder, __, values: builder.ctpop(values[0]))
-)
 
 
 @compiled
@@ -26,7 +20,7 @@ def _tally(code: Words, label: Words, codes: Words, labels: Words, are_tags: boo
     for word in range(len(code)):
         row, own = codes[word], code[word]
         for item in range(n_items):
-            distances[item] += _popcount(row[item] ^ own)
+            distances[item] += popcount(row[item] ^ own)
     for word in range(len(label)):
         row, own = labels[word], label[word]
         for item in range(n_items):

@@ -1,185 +1,282 @@
 """An exact index of binary codes."""
 
+import os
+from collections.abc import Iterator
 from numbers import Integral
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, Self
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kinhash._threads import parallel_map, usable_cores
-from kinhash.index.scan import LANES, QUERIES_TOGETHER, nearest
+from kinhash._files import StrPath, durable_write
+from kinhash.errors import TooManyResultsError
+from kinhash.index import ids as id_tables
+from kinhash.index import scan, scoring, sharing
+from kinhash.index.ball import RadiusSearch
+from kinhash.index.results import Ball, Neighbours, Pairs, Scored
+from kinhash.index.slicing import LANES, Codes, Rows, as_codes, empty_blocks
+from kinhash.index.state import MAX_BITS, NO_IDS, State
 
-MAX_BITS = 4096
-_BYTES_WORTH_A_THREAD = 4 << 20  # a shorter scan is over before a sleeping thread wakes
-_QUERIES_A_TASK = 256  # bounds a task's memory, and the wait after Ctrl-C
+MAX_RESULTS = 100_000_000
+_PAIRS_AT_ONCE, _QUERIES_FOR_PAIRS = 1 << 22, 1 << 16
+_GATHERING_A_ROW = 1500  # in rows that the scan would have measured meanwhile
+_LARGEST_ID = 2**63 - 1
 
-
-class Neighbours(NamedTuple):
-    """A row for each query, ordered by distance and then by order of insertion."""
-
-    ids: NDArray[np.int64]
-    distances: NDArray[np.int32]
+_indexes: "WeakSet[HammingIndex]" = WeakSet()
 
 
 class HammingIndex:
     """Exact nearest neighbours of binary codes, by Hamming distance.
 
     Codes are uint8 rows of ceil(n_bits / 8) bytes in `np.packbits` order, as hashers make them.
-    The unused bits of the last byte are ignored. `n_threads` defaults to every usable core.
+    The unused bits of the last byte are ignored. A search uses the cores that the process may run
+    on, or at most `n_threads`. Any threads may call any method at once; a search sees the index as
+    it was when the search began.
+
+    `allowed` limits a search to some ids, or to those where a boolean mask, indexed by id, is true.
     """
 
+    _state: State
+    _id_table: id_tables.Table | None
+
     def __init__(self, n_bits: int, *, n_threads: int | None = None) -> None:
-        self.n_bits = _whole_number(n_bits, "n_bits", MAX_BITS)
+        self.n_bits = _whole_number(n_bits, "n_bits", most=MAX_BITS)
         self.n_threads = None if n_threads is None else _whole_number(n_threads, "n_threads")
-        self._n_bytes = -(-self.n_bits // 8)
-        self._blocks = _aligned_blocks(0, self._n_bytes)
-        self._ids = np.empty(0, np.int64)
-        self._size = 0
-        self._next_id = 0
+        self._adopt(State.empty(self.n_bits))
         self._lock = Lock()
+        _indexes.add(self)
+
+    @classmethod
+    def open(cls, path: StrPath, *, n_threads: int | None = None) -> Self:
+        """Map a saved index into memory, in constant time. Changes stay in memory until `save`."""
+        state = State.mapped(path)
+        (index := cls(state.n_bits, n_threads=n_threads))._adopt(state)
+        return index
+
+    def save(self, path: StrPath) -> None:
+        """Write one file, which replaces any earlier one whole or not at all."""
+        with durable_write(path) as file:
+            self._state.write(file)
 
     def __len__(self) -> int:
-        return self._size
+        return self._state.n_live
 
     def __repr__(self) -> str:
-        return f"<HammingIndex of {self._size:,} codes of {self.n_bits} bits>"
+        return f"<HammingIndex of {len(self):,} codes of {self.n_bits} bits>"
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
+    def __getstate__(self) -> tuple[int | None, State]:
+        return self.n_threads, self._state
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state, _lock=Lock())
-        blocks, self._blocks = self._blocks, _aligned_blocks(len(self._blocks), self._n_bytes)
-        self._blocks[:] = blocks
+    def __setstate__(self, saved: tuple[int | None, State]) -> None:
+        n_threads, state = saved
+        HammingIndex.__init__(self, state.n_bits, n_threads=n_threads)
+        (blocks := empty_blocks(len(state.blocks), state.n_bytes))[:] = state.blocks
+        self._adopt(state._replace(blocks=blocks, alive=state.alive.copy(), ids=state.ids.copy()))
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds, or maps, with any tables that it has built."""
+        tables = [*(self._radius.tables or ()), self._id_table]
+        return sum(getattr(array, "nbytes", 0) for array in [*self._state, *tables])
 
     def add(self, codes: ArrayLike, ids: ArrayLike | None = None) -> None:
-        """Append codes, with distinct int64 ids that by default count on from the largest."""
+        """Append codes, with distinct int64 ids that by default count on from the largest yet."""
         new_codes = self._checked_codes(codes, "codes")
+        new_ids = None if ids is None else _distinct(_checked_ids(ids, "ids"))
+        if new_ids is not None and len(new_ids) != len(new_codes):
+            raise ValueError(f"ids must be {len(new_codes)}, one a code, not {len(new_ids)}.")
+        if not len(new_codes):
+            return
         with self._lock:
-            new_ids = self._checked_ids(ids, len(new_codes))
-            start, stop = self._size, self._size + len(new_codes)
-            self._reserve(stop)
-            _write_transposed(self._blocks, start, new_codes)
-            self._ids[start:stop] = new_ids
-            self._next_id = max(self._next_id, int(new_ids.max(initial=-1)) + 1)
-            self._size = stop
+            state = self._state
+            if new_ids is None and state.next_id + len(new_codes) - 1 > _LARGEST_ID:
+                raise ValueError("No int64 is left above the largest id; pass ids.")
+            if new_ids is not None and state.n_live and int(new_ids.min()) < state.next_id:
+                _distinct(np.repeat(new_ids[self._rows_of(new_ids) >= 0], 2))
+            table, self._id_table = self._id_table, None
+            self._state = grown = state.plus(new_codes, new_ids)
+            if table is not None and id_tables.has_room(table, grown.n_rows):
+                id_tables.insert(table, grown.ids[: grown.n_rows], state.n_rows)
+                self._id_table = table
 
-    def search(self, queries: ArrayLike, k: int = 10) -> Neighbours:
-        """Find the `min(k, len(index))` nearest codes to each row of `queries`."""
+    def remove(self, ids: ArrayLike) -> None:
+        """Take codes out by id. Their space comes back once they are more than half of all."""
+        unwanted = _distinct(_checked_ids(ids, "ids"))
+        with self._lock:
+            if ((rows := self._rows_of(unwanted)) < 0).any():
+                raise ValueError(f"The id {unwanted[rows < 0][0]} is not in the index.")
+            state = self._state.minus(rows)
+            if state.n_rows > 2 * state.n_live + LANES:
+                self._adopt(state.compacted())
+            else:
+                self._state = state
+
+    def search(self, queries: ArrayLike, k: int = 10, *, allowed: Any = None) -> Neighbours:
+        """Find the k nearest codes to each row of `queries`, or all where there are fewer."""
         checked = self._checked_codes(queries, "queries")
-        # `add` sets the size last, so the arrays that are read after it hold at least that much.
-        size, blocks, ids = self._size, self._blocks, self._ids
-        k = min(_whole_number(k, "k"), size)
-        if k == 0 or len(checked) == 0:
-            shape = (len(checked), k)
-            return Neighbours(np.empty(shape, np.int64), np.empty(shape, np.int32))
-        n_shares = len(checked) * size * self._n_bytes // _BYTES_WORTH_A_THREAD
-        n_threads = min(n_shares, self.n_threads or usable_cores()) if n_shares > 1 else 1
-        if n_threads == 1 and len(checked) <= _QUERIES_A_TASK:
-            rows, distances = nearest(blocks, size, checked, k)
-        elif len(checked) >= QUERIES_TOGETHER * n_threads:
-            rows, distances = _share_queries(blocks, size, checked, k, n_threads)
-        else:
-            rows, distances = _share_codes(blocks, size, checked, k, n_threads)
-        return Neighbours(ids[rows], distances)
+        state = self._state if allowed is None else self._narrowed(allowed)[0]
+        if not (k := min(_whole_number(k, "k"), state.n_live)) or not len(checked):
+            return Neighbours(*scan.unpack(np.empty((len(checked), k), np.int64), NO_IDS))
+        if _GATHERING_A_ROW * state.n_live < (len(checked) - 8) * (state.n_rows - state.n_live):
+            state = state.compacted()
+        return Neighbours(
+            *scan.unpack(sharing.nearest(state, checked, k, self.n_threads), state.ids)
+        )
 
-    def _checked_codes(self, codes: ArrayLike, name: str) -> NDArray[np.uint8]:
-        array = np.asarray(codes)
+    def search_real(self, queries: ArrayLike, k: int = 10, *, allowed: Any = None) -> Scored:
+        """Rank by the inner product of real values, such as `hasher.project`'s, with bits as ±1."""
+        values = np.asarray(queries)
+        if values.dtype.kind != "f" or values.ndim != 2 or values.shape[1] != self.n_bits:
+            raise ValueError(
+                f"queries must be floats of shape (n, {self.n_bits}), "
+                f"not {values.dtype} {values.shape}."
+            )
+        if not (np.abs(values) < np.float64(1e30)).all():
+            raise ValueError("queries contain NaN, infinity or values past 1e30.")
+        state = self._narrowed(allowed)[0]
+        if not (k := min(_whole_number(k, "k"), state.n_live)) or not len(values):
+            return Scored(*(np.empty((len(values), k), kind) for kind in (np.int64, np.float32)))
+        rows, scores = scoring.highest(state, values.astype(np.float32), k, self.n_threads)
+        return Scored(state.ids_at(rows), scores)
+
+    def within(
+        self,
+        queries: ArrayLike,
+        radius: int,
+        *,
+        allowed: Any = None,
+        max_results: int = MAX_RESULTS,
+    ) -> Ball:
+        """Find every code at `radius` or less. More than `max_results` in all are refused."""
+        checked, radius = (
+            self._checked_codes(queries, "queries"),
+            _whole_number(radius, "radius", 0),
+        )
+        most = min(_whole_number(max_results, "max_results"), _LARGEST_ID)
+        state, search = self._narrowed(allowed)
+        counts, keys = search.run(state, checked, radius, most, self.n_threads)
+        return Ball(np.append(0, counts.cumsum()), *scan.unpack(keys, state.ids))
+
+    def pairs(self, radius: int) -> Iterator[Pairs]:
+        """Yield every pair of stored codes at `radius` or less, once, in pieces of bounded size."""
+        return self._pairs(*self._narrowed(None), _whole_number(radius, "radius", 0))
+
+    def items(self) -> tuple[Rows, Codes]:
+        """All ids and codes, in order of insertion."""
+        state = self._state
+        return state.ids_at(rows := state.rows()), as_codes(state.words_at(rows), state.n_bytes)
+
+    def _pairs(self, state: State, search: RadiusSearch, radius: int) -> Iterator[Pairs]:
+        live, size = state.rows(), LANES
+        search.expect(state, len(live) // 2, radius, self.n_threads)
+        while len(rows := live[:size]):
+            codes, start = as_codes(state.words_at(rows), state.n_bytes), rows[0] // LANES * LANES
+            most = _PAIRS_AT_ONCE if size > 1 else state.n_rows
+            try:
+                counts, keys = search.run(state, codes, radius, most, self.n_threads, int(start))
+            except TooManyResultsError:
+                size = max(len(rows) // 4, 1)
+                continue
+            (b, distances), a = scan.unpack(keys, NO_IDS), rows.repeat(counts)
+            if (later := b > a).any():
+                yield Pairs(state.ids_at(a[later]), state.ids_at(b[later]), distances[later])
+            live, size = (
+                live[size:],
+                min(size * (1 + (4 * len(keys) < _PAIRS_AT_ONCE)), _QUERIES_FOR_PAIRS),
+            )
+
+    def _adopt(self, state: State) -> None:
+        """Rows are numbered anew, so no table holds."""
+        self._id_table = None
+        self._state, self._radius = state, RadiusSearch()
+
+    def _narrowed(self, allowed: Any) -> tuple[State, RadiusSearch]:
+        with self._lock:
+            state, search = self._state, self._radius
+            if allowed is None:
+                return state, search
+            if (given := _as_array(allowed)).dtype != bool:
+                mask = np.zeros(state.n_rows + 1, bool)  # the last stands for -1
+                mask[self._rows_of(_checked_ids(given, "allowed"), live_only=False)] = True
+                return state.only(mask[:-1]), search
+        ids = state.ids[: state.n_rows]
+        if given.ndim != 1 or len(given) < state.next_id or (len(ids) and ids.min() < 0):
+            raise ValueError(
+                f"allowed as a mask is indexed by id, so ids must not be negative and it must have "
+                f"{state.next_id:,} entries, not shape {given.shape}. Or pass the ids themselves."
+            )
+        return state.only(given[ids] if len(ids) else given[: state.n_rows]), search
+
+    def _rows_of(self, wanted: Rows, *, live_only: bool = True) -> Rows:
+        """-1 for an id that is not there. Called under the lock."""
+        state = self._state
+        if not len(ids := state.ids[: state.n_rows]):
+            rows = np.where((wanted >= 0) & (wanted < state.n_rows), wanted, -1)
+        elif state.is_ordered:
+            rows = ids.searchsorted(wanted).clip(max=len(ids) - 1)
+            rows[ids[rows] != wanted] = -1
+        else:
+            table = id_tables.table_of(ids, len(ids)) if self._id_table is None else self._id_table
+            rows = id_tables.rows_of(table, ids, wanted)
+            if 16 * len(wanted) < len(ids):  # a large call has paid for a table of its own
+                self._id_table = table
+        return np.where(state.is_live(rows), rows, -1) if live_only else rows
+
+    def _checked_codes(self, codes: ArrayLike, name: str) -> Codes:
+        array, n_bytes = np.asarray(codes), (self.n_bits + 7) // 8
         if array.dtype != np.uint8:
             raise TypeError(f"{name} must be uint8, as np.packbits gives, not {array.dtype}.")
-        if array.ndim != 2 or array.shape[1] != self._n_bytes:
+        if array.ndim != 2 or array.shape[1] != n_bytes:
             raise ValueError(
-                f"{name} must have shape (n, {self._n_bytes}) for {self.n_bits} bits, "
-                f"not {array.shape}."
+                f"{name} must have shape (n, {n_bytes}) for {self.n_bits} bits, not {array.shape}."
             )
         if spare_bits := -self.n_bits % 8:
             array = array.copy()
             array[:, -1] &= 0xFF << spare_bits & 0xFF
-        return np.ascontiguousarray(array)
-
-    def _checked_ids(self, ids: ArrayLike | None, count: int) -> NDArray[np.int64]:
-        largest = np.iinfo(np.int64).max
-        if ids is None:
-            if self._next_id + count - 1 > largest:
-                raise ValueError("No int64 is left above the largest id; pass ids.")
-            return np.arange(self._next_id, self._next_id + count, dtype=np.int64)
-        array = np.asarray(ids)
-        if array.shape != (count,):
-            raise ValueError(f"ids must have shape ({count},), one a code, not {array.shape}.")
-        if count and (array.dtype.kind not in "iu" or array.max() > largest):
-            raise TypeError(f"ids must be integers that fit int64, not {array.dtype}.")
-        checked = array.astype(np.int64)
-        ordered = np.sort(checked)
-        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-        if count and not len(repeated) and ordered[0] < self._next_id:
-            repeated = checked[np.isin(checked, self._ids[: self._size])]
-        if len(repeated):
-            raise ValueError(f"ids must be distinct, but {repeated[0]} is repeated.")
-        return checked
-
-    def _reserve(self, n_codes: int) -> None:
-        """Grow by at least a sixteenth: constant amortised time, and little spare memory."""
-        if n_codes <= len(self._ids):
-            return
-        n_blocks = -(-max(n_codes, len(self._ids) * 17 // 16) // LANES)
-        blocks, ids = _aligned_blocks(n_blocks, self._n_bytes), np.empty(n_blocks * LANES, np.int64)
-        blocks[: len(self._blocks)], ids[: len(self._ids)] = self._blocks, self._ids
-        self._blocks, self._ids = blocks, ids
+        # Numba would compile anew for a read-only array.
+        is_fit = array.flags.c_contiguous and (array.flags.writeable or name == "codes")
+        return array if is_fit else array.copy()
 
 
-def _whole_number(value: int, name: str, most: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | Integral):
+def _whole_number(value: int, name: str, least: int = 1, most: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
         raise TypeError(f"{name} must be an integer, not {value!r}.")
-    if value < 1 or (most and value > most):
-        allowed = f"from 1 to {most:,}" if most else "at least 1"
+    if value < least or (most and value > most):
+        allowed = f"from {least} to {most:,}" if most else f"at least {least}"
         raise ValueError(f"{name} must be {allowed}, not {value}.")
     return int(value)
 
 
-def _aligned_blocks(n_blocks: int, n_bytes: int) -> NDArray[np.uint8]:
-    """Allocate on a cache line's edge, so that no vector load straddles two."""
-    size = n_blocks * n_bytes * LANES
-    memory = np.zeros(size + LANES, np.uint8)
-    start = -memory.ctypes.data % LANES
-    return memory[start : start + size].reshape(n_blocks, n_bytes, LANES)
+def _as_array(given: Any) -> NDArray[Any]:
+    return np.atleast_1d(list(given) if isinstance(given, set | frozenset) else given)
 
 
-def _write_transposed(blocks: NDArray[np.uint8], start: int, codes: NDArray[np.uint8]) -> None:
-    """Store codes from row `start` on: the rest of a begun block, whole blocks, then a tail."""
-    by_code = blocks.transpose(0, 2, 1)
-    while len(codes):
-        block, lane = divmod(start, LANES)
-        n_whole = 0 if lane else len(codes) // LANES
-        count = n_whole * LANES or min(len(codes), LANES - lane)
-        if n_whole:
-            by_code[block : block + n_whole] = codes[:count].reshape(n_whole, LANES, -1)
-        else:
-            by_code[block, lane : lane + count] = codes[:count]
-        start, codes = start + count, codes[count:]
+def _checked_ids(ids: ArrayLike, name: str) -> Rows:
+    if (array := _as_array(ids)).ndim != 1:
+        raise ValueError(f"{name} must be a flat list, not of shape {array.shape}.")
+    kind = array.dtype.kind
+    if array.size and (kind not in "iu" or (kind == "u" and array.max() > _LARGEST_ID)):
+        raise TypeError(f"{name} must be integers that fit int64, not {array.dtype}.")
+    return np.require(array, np.int64, ("C", "W"))
 
 
-def _share_queries(
-    blocks: NDArray[np.uint8], size: int, queries: NDArray[np.uint8], k: int, n_threads: int
-) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    n_tasks = n_threads * -(-len(queries) // (n_threads * _QUERIES_A_TASK))
-    step = QUERIES_TOGETHER * -(-len(queries) // (n_tasks * QUERIES_TOGETHER))
-    shares = (queries[start : start + step] for start in range(0, len(queries), step))
-    found = list(parallel_map(lambda share: nearest(blocks, size, share, k), shares, n_threads))
-    return np.vstack([rows for rows, _ in found]), np.vstack([apart for _, apart in found])
+def _distinct(ids: Rows) -> Rows:
+    if len(ids) > 1 and not (ids[1:] > ids[:-1]).all():
+        ordered = np.sort(ids)
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            raise ValueError(f"ids must be distinct, but {repeated[0]} is repeated.")
+    return ids
 
 
-def _share_codes(
-    blocks: NDArray[np.uint8], size: int, queries: NDArray[np.uint8], k: int, n_threads: int
-) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    step = LANES * -(-size // (n_threads * LANES))
+def _unlock_in_child() -> None:
+    """The thread that held a lock does not exist in a forked child."""
+    for index in _indexes:
+        if index._lock.locked():
+            index._lock = Lock()
+            index._adopt(index._state)
 
-    def scan(start: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-        count = min(step, size - start)
-        rows, distances = nearest(blocks[start // LANES :], count, queries, min(k, count))
-        return rows + start, distances
 
-    found = list(parallel_map(scan, range(0, size, step), n_threads))
-    rows, distances = (np.hstack(part) for part in zip(*found, strict=True))
-    best = np.argsort(distances, axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(rows, best, axis=1), np.take_along_axis(distances, best, axis=1)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_in_child)

@@ -90,7 +90,7 @@ class Metric:
             self.settings = settings
             value, gradient = self.log_error(X, landmarks, wanted)
             moved = settings - start
-            return value + moved @ price @ moved, gradient + 2 * price @ moved
+            return value + float(moved @ price @ moved), gradient + 2 * price @ moved
 
         bounds = np.column_stack([start - reach, np.minimum(start + reach, 3)])
         # The error moves by hundredths, and the optimiser's first step is as long as the gradient.

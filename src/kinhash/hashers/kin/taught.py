@@ -92,7 +92,9 @@ class Taught(Storable):
         for weight, part, a, b in zip(
             weights, self.parts, queries.learnt, items.learnt, strict=True
         ):
-            (kinds if part.are_kinds else terms).append((weight, part.likeness(part.bolder(a) @ part.bolder(b).T)))
+            (kinds if part.are_kinds else terms).append(
+                (weight, part.likeness(part.bolder(a) @ part.bolder(b).T))
+            )
         if kinds:
             total = sum(weight for weight, _ in kinds)
             mean = np.asarray(sum(weight / total * likeness for weight, likeness in kinds))

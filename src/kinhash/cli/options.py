@@ -1,0 +1,46 @@
+"""What the commands on a collection share: their options, and finding the collection."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kinhash.errors import CollectionError
+
+if TYPE_CHECKING:
+    from kinhash.collection import Collection
+
+FolderOption = Annotated[
+    Path | None,
+    typer.Option(
+        "-C", metavar="FOLDER", help="The collection's folder; by default, the nearest one upward."
+    ),
+]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Keep the collection here, not in FOLDER/.kinhash."),
+]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Read DINOv2's model.safetensors from here; no download."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+def locate(
+    folder: Path | None, store: Path | None, model_dir: Path | None = None, near: Path | None = None
+) -> "Collection":
+    """Take the named collection, else the one above the working directory or above `near`."""
+    from kinhash.collection import Collection
+
+    if folder:
+        return Collection(folder, store=store, model_dir=model_dir)
+    if store:
+        return Collection.from_store(store, model_dir=model_dir)
+    for start in (Path(), *([near.parent] if near else [])):
+        if found := Collection.find(start, model_dir=model_dir):
+            return found
+    raise CollectionError(
+        f"No collection in {Path.cwd()} or above it. "
+        "Name one with -C FOLDER, or make one with `kinhash index FOLDER`."
+    )

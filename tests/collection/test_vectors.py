@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from helpers import blobs
+
+from kinhash import Collection, KinhashError
+from kinhash.collection import UpdateReport
+
+VIEWS, Y = blobs(200)
+X, IDS = np.hstack(VIEWS), [f"shop/{n}" for n in range(200)]
+
+
+@pytest.fixture
+def vectors(tmp_path):
+    found = Collection(tmp_path / "vectors")
+    batches = [(IDS[part], [view[part] for view in VIEWS]) for part in np.s_[:150, 150:]]
+    assert found.update_vectors(batches, bits=32) == UpdateReport(added=200)
+    return found
+
+
+def test_an_id_and_its_vector_find_the_same(vectors):
+    found = vectors.search("shop/7")
+    assert found == vectors.search(X[7]) == vectors.search(X[7].tolist())
+    assert (found[0].path, found[0].score) == ("shop/7", 1)
+    assert {Y[IDS.index(match.path)] for match in found} == {Y[7]}
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_units_do_not_matter(vectors, tmp_path, scale):
+    (scaled := Collection(tmp_path / "scaled")).update_vectors([(IDS, [scale * v for v in VIEWS])])
+    assert [m.path for m in scaled.search("shop/7")] == [m.path for m in vectors.search("shop/7")]
+
+
+def test_updates_go_by_id_and_labels_stay(vectors):
+    vectors.teach(labels=dict(zip(IDS[:40], Y, strict=False)))
+    batch = [IDS[0], IDS[1], 12], [view[[0, 2, 3]] for view in VIEWS]
+    report = vectors.update_vectors([batch], remove=[IDS[199]])
+    assert report == UpdateReport(added=1, updated=1, removed=1, unchanged=1)
+    assert {match.path for match in vectors.search(IDS[1], 2)} == {IDS[1], IDS[2]}
+    assert vectors.teach().labels == 40
+    assert vectors.update_vectors([batch], prune=True).removed == 197
+    assert vectors.check().damage == []
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        ((["a", "a"], [view[:2] for view in VIEWS]), "'a' is given twice"),
+        ((["a"], [view[:2] for view in VIEWS]), "1 ids for 2 vectors"),
+        ((["a"], X[:1]), r"20 values.*12 \+ 8"),
+        (([1.5], [view[:1] for view in VIEWS]), "An id must be"),
+        ((["a"], [view[:1] * np.nan for view in VIEWS]), "NaN"),
+    ],
+)
+def test_a_bad_batch_is_named_and_not_stored(vectors, batch, message):
+    with pytest.raises((KinhashError, ValueError), match=message):
+        vectors.update_vectors([batch])
+    assert vectors.info().items == 200
+
+
+def test_vectors_and_pictures_do_not_mix(vectors, collection):
+    with pytest.raises(KinhashError, match="your own vectors"):
+        vectors.update()
+    with pytest.raises(KinhashError, match="a folder's pictures"):
+        collection.update_vectors([(IDS, X)])
