@@ -168,15 +168,17 @@ def filters(sources, options):
 
 
 def radius(sources, options):
-    print_header("Codes", "Radius", "Found a query", "10,000 queries", "Building, s", "Faiss's, s")
+    print_header("Codes", "Radius", "Found a query", "Queries", "Time", "Building, s", "Faiss's, s")
+    both(codes := random_codes(1 << 16, 64)[0])[0].within(codes, 1)  # compiling is not timed
     for name, source in sources.items():
         codes, queries = source(10**7, 64)
+        queries = queries[:1000]
         if name == "random":  # or nothing would be found
             queries = codes[:10_000] ^ np.uint8(3) * (np.arange(8) == 5)
         (ours, flat), hashed, building = both(codes), {}, []
         for n_tables, width in ((2, 32), (3, 21)):
             hashed[n_tables], start = (
-                faiss.IndexBinaryMultiHash(64, n_tables, width, 0),
+                faiss.IndexBinaryMultiHash(64, n_tables, width),
                 time.perf_counter(),
             )
             hashed[n_tables].add(codes)
@@ -199,11 +201,12 @@ def radius(sources, options):
                 partial(ours.within, queries, reach), peers, options.rounds, in_order
             )
             scanning = median_seconds({"": partial(flat.range_search, queries[:50], reach + 1)}, 1)
-            times = cell(own, min(theirs, 200 * scanning[""]))
+            times = cell(own, min(theirs, len(queries) / 50 * scanning[""]))
             print_row(
                 name,
                 reach,
-                f"{n_found / 10_000:,.0f}",
+                f"{n_found / len(queries):,.0f}",
+                f"{len(queries):,}",
                 times,
                 f"{first - own:.1f}",
                 f"{min(building):.1f}",

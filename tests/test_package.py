@@ -5,7 +5,18 @@ from helpers import PROJECT, run_python
 
 import kinhash
 
-LAYERS = ["media", "descriptors", "hashers", "index", "copies", "evaluation", "collection", "cli"]
+LAYERS = [
+    "media",
+    "descriptors",
+    "hashers",
+    "index",
+    "copies",
+    "evaluation",
+    "collection",
+    "distributed",
+    "web",
+    "cli",
+]
 INDEPENDENT = {"media", "hashers", "index"}
 
 

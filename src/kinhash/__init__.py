@@ -20,7 +20,7 @@ _HOMES = {
     "descriptor": "descriptors",
     "load": "hashers",
 }
-_PACKAGES = ("collection", "descriptors", "evaluation", "hashers", "index", "media")
+_PACKAGES = ("collection", "descriptors", "distributed", "evaluation", "hashers", "index", "media")
 
 __all__ = ["Collection", "HammingIndex", "KinhashError", "descriptor", "load"]
 

@@ -3,9 +3,9 @@ import os
 import re
 import threading
 import time
+from unittest.mock import ANY
 
-import numpy as npfrom unittest.mock import ANY
-
+import numpy as np
 import pytest
 from helpers import contents, fill, framing, path_of, run_python
 from PIL import Image

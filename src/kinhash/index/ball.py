@@ -53,9 +53,9 @@ class RadiusSearch:
         self, state: State, n_queries: int, radius: int, threads: int | None
     ) -> tuple[Tables | None, Plan]:
         """Build once the scans that tables would have spared cost as much as building does."""
-        n_rows, n_bits = min(state.n_rows, MOST_ROWS) // LANES * LANES, state.n_bits // 8 * 8
+        n_rows, n_bits = min(state.n_rows, MOST_ROWS), state.n_bits // 8 * 8
         scanning = state.n_rows * state.n_bytes
-        if not (n_rows and n_bits and radius < n_bits // 2):
+        if not (n_rows > LANES and n_bits and radius < n_bits // 2):
             return None, Plan(0, ())
         best = Plan.of(n_bits, n_rows, radius)
         tables, plan, cost = None, best, float(scanning)

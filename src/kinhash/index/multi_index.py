@@ -25,6 +25,7 @@ from kinhash.index.state import State
 Numbers = NDArray[np.uint32]
 MOST_ROWS = 2**32 - 1
 _MOST_TABLES, _WIDEST = 16, 26
+_PROBES_AT_ONCE = 128
 
 
 def _emit_prefetch(_: Any, builder: Any, __: Any, values: list[Any]) -> None:
@@ -136,46 +137,53 @@ def _look_up(
     flag: Flag,
     most: int,
 ) -> tuple[Keys, NDArray[np.bool_]]:
-    """Each stage fetches ahead for the next, so that the cache misses overlap."""
+    """Queries go in groups, and each stage is a loop of its own, so that cache misses overlap."""
     words, width, starts, rows = tables
-    radius, own = radii.sum() + len(radii) - 1, np.empty(len(radii), np.int64)
+    radius, group = radii.sum() + len(radii) - 1, max(_PROBES_AT_ONCE // len(flips), 1)
     keys, count, skipped = np.empty(1024, np.int64), 0, np.zeros(len(queries), np.bool_)
-    firsts, stops = np.empty(len(flips), np.int64), np.empty(len(flips), np.int64)
+    firsts = np.empty((group, len(flips)), np.int64)
+    stops = np.empty_like(firsts)
     rows_at, words_at = signed(rows.ctypes.data), signed(words.ctypes.data)
-    for q in range(len(queries)):
+    for first in range(0, len(queries), group):
         if flag[0] or flag[1] + count > most:
             break
-        for table in range(len(radii)):
-            own[table] = _substring(queries, q, table, width)
-        n_candidates = 0
-        for probe, table in enumerate(probed):
-            value = own[table] ^ flips[probe]
-            firsts[probe], stops[probe] = starts[table, value], starts[table, value + 1]
-            _prefetch(rows_at + table * rows.strides[0] + 4 * firsts[probe])
-            n_candidates += stops[probe] - firsts[probe]
-        if n_candidates > budget:
-            skipped[q] = True
-            continue
+        size, n_candidates = min(group, len(queries) - first), 0
+        for i in range(size):
+            for probe, table in enumerate(probed):
+                firsts[i, probe] = _substring(queries, first + i, table, width) ^ flips[probe]
+                _prefetch(
+                    signed(starts.ctypes.data) + table * starts.strides[0] + 4 * firsts[i, probe]
+                )
+        for i in range(size):
+            n_own = 0
+            for probe, table in enumerate(probed):
+                value = firsts[i, probe]
+                firsts[i, probe], stops[i, probe] = starts[table, value], starts[table, value + 1]
+                _prefetch(rows_at + table * rows.strides[0] + 4 * firsts[i, probe])
+                n_own += stops[i, probe] - firsts[i, probe]
+            skipped[first + i] = n_own > budget
+            n_candidates += 0 if n_own > budget else n_own
         if count + n_candidates > len(keys):
             keys = np.concatenate((keys, np.empty(len(keys) // 2 + n_candidates, np.int64)))
+
         stop = count  # candidates wait, with their tables, where the results will go
-        for probe, table in enumerate(probed):
-            for place in range(firsts[probe], stops[probe]):
-                keys[stop], stop = table << ROW_BITS | rows[table, place], stop + 1
-        for i in range(count, min(count + 24, stop)):
-            _prefetch(words_at + (keys[i] & MOST_ROWS) * words.strides[0])
+        for i in range(size):
+            for probe in range(0 if skipped[first + i] else len(flips)):
+                tag = first + i << QUERY_SHIFT | probed[probe] << ROW_BITS
+                for place in range(firsts[i, probe], stops[i, probe]):
+                    keys[stop], stop = tag | rows[probed[probe], place], stop + 1
         for i in range(count, stop):
-            _prefetch(words_at + (keys[min(i + 24, stop - 1)] & MOST_ROWS) * words.strides[0])
-            table, row, distance = keys[i] >> ROW_BITS, keys[i] & MOST_ROWS, 0
+            _prefetch(words_at + (keys[min(i + 32, stop - 1)] & MOST_ROWS) * words.strides[0])
+            q, table, row = keys[i] >> QUERY_SHIFT, keys[i] >> ROW_BITS & 0xFF, keys[i] & MOST_ROWS
+            distance = 0
             for word in range(words.shape[1]):
                 distance += signed(popcount(words[row, word] ^ queries[q, word]))
             if distance > radius or not alive[row >> 6] >> np.uint64(row & 63) & np.uint64(1):
                 continue
             is_first = True  # of the tables that find it
-            for earlier in range(table):
-                is_first &= (
-                    popcount(_substring(words, row, earlier, width) ^ own[earlier]) > radii[earlier]
-                )
+            for t in range(table):
+                apart = _substring(words, row, t, width) ^ _substring(queries, q, t, width)
+                is_first &= popcount(apart) > radii[t]
             keys[count] = q << QUERY_SHIFT | distance << ROW_BITS | row
             count += is_first
     return keys[:count], skipped

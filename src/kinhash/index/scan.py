@@ -20,7 +20,7 @@ ROW_MASK, QUERY_SHIFT = (1 << ROW_BITS) - 1, ROW_BITS + DISTANCE_BITS
 MOST_QUERIES = 1 << 63 - QUERY_SHIFT
 
 _TILE_BYTES = 24 * 1024
-_LEAD_BYTES, _QUERIES_THAT_PREFETCH = 8 * 1024, 3
+_LEAD_BYTES, _QUERIES_THAT_PREFETCH = 4 * 1024, 3
 _LEAST_K_TO_GUESS = 24
 _lowest_bit: Any = trailing_zeros
 
@@ -287,6 +287,6 @@ def within(
                         distance = max(base + sign * _sum_of(planes, word, lane), 0)
                         row = block * LANES + 64 * word + lane
                         keys[count] = q << QUERY_SHIFT | distance << ROW_BITS | row
-                        count += row < stop
+                        count += start <= row < stop
                 block += 1
     return keys[:count]
