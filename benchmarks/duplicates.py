@@ -20,8 +20,7 @@ import numpy as np
 from harness import print_header, print_row
 from PIL import Image
 
-from kinhash.copies import find_groups, fingerprint
-from kinhash.media import read_picture
+from kinhash import Collection
 
 COPIES = 3  # of each picture
 # Flowers that are copies of each other as published (model-labelled).
@@ -54,16 +53,8 @@ OTHER_PICTURES = [
 
 def group(folder):
     """Return the groups of copies in a folder, as lists of file names."""
-    paths = sorted(folder.iterdir())
-    pixels = np.array([np.prod(Image.open(path).size) for path in paths])
-    order = np.lexsort(([-path.stat().st_size for path in paths], -pixels))
-    groups = find_groups(
-        np.array([fingerprint(read_picture(path)) for path in paths]),
-        preference=np.argsort(order),
-        load=lambda row: read_picture(paths[row]),
-        pixels=pixels,
-    )
-    return [[paths[row].name for row in rows] for rows in groups]
+    (collection := Collection(folder)).update(features="color-histogram", bits=8)
+    return [found.paths for found in collection.duplicates()]
 
 
 def write_copies(folder, sources, family, seed, count=COPIES):
@@ -184,7 +175,8 @@ def writers(flowers_folder, video):
         "all-flowers": lambda to: write_copies(to, flowers, edits.TUNING, 1),
         "second": lambda to: write_copies(to, unseen, edits.SECOND, 2),
         "third": lambda to: write_copies(to, seen, edits.THIRD, 4),
-        "held-out": lambda to: write_copies(to, unseen[::2], edits.HELD_OUT, 5),
+        "fourth": lambda to: write_copies(to, unseen[::2], edits.FOURTH, 5),
+        "held-out": lambda to: write_copies(to, unseen[1::2], edits.HELD_OUT, 7),
         "other-pictures": lambda to: write_copies(to, others, edits.HELD_OUT, 6, count=8),
         "look-alikes": lambda to: write_look_alikes(to, unseen, video, 1),
     }

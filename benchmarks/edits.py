@@ -356,7 +356,7 @@ def tiled_mark(image, rng):
     return overlay(image, draw_on)
 
 
-HELD_OUT = {
+FOURTH = {
     "nearest-neighbour resize": edit(resize(0.5, 0.9, Image.Resampling.NEAREST)),
     "shrunk, sharpened": edit(resize(0.35, 0.7, Image.Resampling.BICUBIC), crisp),
     "saved three times": edit(recompress, resize(0.8, 0.95), recompress, quality=(45, 70)),
@@ -372,6 +372,62 @@ HELD_OUT = {
     "tilted on grey": edit(nudge_round, quality=(70, 95)),
     "turned, brightened, shrunk": edit(quarter_turn, expose, resize(0.5, 0.8), quality=(60, 85)),
     "trimmed, shrunk, corner text": edit(trim, resize(0.6, 0.9), corner_text, quality=(60, 85)),
+}
+
+
+def fit_in_box(image, rng):
+    image = image.copy()
+    image.thumbnail((side := int(rng.integers(120, 260)), side))
+    return image
+
+
+def stretch(image, rng):
+    return image.resize((round(image.width * rng.uniform(0.85, 1.15)), image.height))
+
+
+def crop_centre(image, rng):
+    return ImageOps.fit(image, image.size, bleed=rng.uniform(0.02, 0.06))
+
+
+def add_light(image, rng):
+    return image.point(lambda value, more=int(rng.integers(10, 35)): min(value + more, 255))
+
+
+def copyright_line(image, rng):
+    image, font = image.copy(), ImageFont.load_default(int(rng.integers(10, 18)))
+    ImageDraw.Draw(image).text((6, image.height - 6), f"© {word(rng, 9)} 2019", "white", font, "lb")
+    return image
+
+
+def stamp(image, rng):
+    def draw_on(draw, *_):
+        x, y, r = *(rng.uniform(0.15, 0.85, 2) * image.size), min(image.size) * 0.1
+        draw.ellipse((x - r, y - r, x + r, y + r), outline=(255, 255, 255, 170), width=4)
+
+    return overlay(image, draw_on)
+
+
+def upside_down(image, _):
+    return image.rotate(180)
+
+
+def straighten_in_frame(image, rng):
+    return crop_centre(image.rotate(either_sign(rng, 1, 3), Image.Resampling.BILINEAR), rng)
+
+
+HELD_OUT = {
+    "fitted in a box": edit(fit_in_box, quality=(60, 90)),
+    "enlarged by repeating pixels": edit(resize(1.2, 1.9, Image.Resampling.NEAREST)),
+    "shrunk, bilinear, WebP": edit(resize(0.4, 0.9, Image.Resampling.BILINEAR), suffix="webp"),
+    "stretched": edit(stretch),
+    "JPEG at quality 20 to 40": edit(quality=(20, 40)),
+    "centre crop": edit(crop_centre, quality=(60, 90)),
+    "light added": edit(add_light, quality=(60, 90)),
+    "copyright line": edit(copyright_line, quality=(60, 90)),
+    "ring stamp": edit(stamp, quality=(60, 90)),
+    "upside down, fitted in a box": edit(upside_down, fit_in_box, quality=(60, 90)),
+    "straightened in its frame": edit(straighten_in_frame, quality=(60, 90)),
+    "cropped, light added, copyright line": edit(crop_centre, add_light, copyright_line),
 }
 
 

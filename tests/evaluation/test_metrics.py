@@ -6,7 +6,7 @@ import pytest
 from helpers import hamming
 from numpy.testing import assert_allclose
 
-from kinhash.evaluation import score_codes
+from kinhash.evaluation import score_codes, similarity_map
 
 
 def in_one_order(relevant, k):
@@ -82,3 +82,13 @@ def test_mismatches_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             score_codes(*arguments)
+
+
+def test_map_by_similarity_is_map_by_distance_ties_and_all():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 256, (80, 1), dtype=np.uint8)
+    for labels in (rng.integers(-1, 4, 80), rng.random((80, 5)) < 0.3):
+        judged = labels[:9], labels[9:]
+        expected = score_codes(codes[:9], codes[9:], *judged).map
+        closeness = -np.bitwise_count(codes[:9] ^ codes[9:].T).astype(float)
+        assert similarity_map(closeness, *judged) == pytest.approx(expected)

@@ -3,6 +3,7 @@
 from enum import Enum
 
 import numpy as np
+from PIL import Image
 
 from kinhash.copies.alignment import Warps
 from kinhash.copies.differences import find_differences
@@ -14,6 +15,7 @@ _LEAST_SHARED = 0.5  # of each picture
 # If both show more than this that the other lacks, the camera panned or the page scrolled.
 _MOST_ADRIFT, _MOST_ADRIFT_IN_GRAPHIC = 0.05, 0.005
 _CROPPED = 0.015  # the least difference in area that makes one the whole picture
+_RESIZED, _LEAST_TO_HALVE = 0.06, 80
 _TILTED = np.sin(np.radians(0.4))
 
 
@@ -28,8 +30,25 @@ def compare(first: Picture, second: Picture, warp: Warps) -> Verdict:
     """Judge two pictures, given a warp from the first to the second that is roughly right."""
     if np.array_equal(first, second):
         return Verdict.SAME
+    verdict = _judge(first, second, warp)
+    scale = abs(np.linalg.det(in_pixels(first, second, warp))) ** 0.5
+    side = min(*first.shape[:2], *second.shape[:2])
+    if verdict is Verdict.DIFFERENT and abs(np.log(scale)) > _RESIZED and side >= _LEAST_TO_HALVE:
+        # Resizing with no filter leaves jagged edges, which vanish at half the size.
+        return _judge(_halved(first), _halved(second), warp, photographs_only=True)
+    return verdict
+
+
+def _halved(picture: Picture) -> Picture:
+    size = picture.shape[1] // 2, len(picture) // 2
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC))
+
+
+def _judge(first: Picture, second: Picture, warp: Warps, photographs_only: bool = False) -> Verdict:
     overlap = lay_over(first, second, warp)
     if overlap is None or (differences := find_differences(overlap)) is None:
+        return Verdict.DIFFERENT
+    if photographs_only and (differences.is_graphic or differences.bold.any()):
         return Verdict.DIFFERENT
 
     axes = np.abs(in_pixels(first, second, overlap.warp))

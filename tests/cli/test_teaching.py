@@ -1,0 +1,66 @@
+import shutil
+
+import pytest
+from helpers import fill, path_of
+
+
+@pytest.fixture
+def photos(kinhash, tmp_path, monkeypatch):
+    monkeypatch.chdir(fill(tmp_path / "photos", range(30)))
+    assert kinhash("index", ".", "--features", "classic", "--bits", 32).status == 0
+    return tmp_path / "photos"
+
+
+def test_teaching_prints_quality_and_weights_and_can_be_listed_and_undone(kinhash, photos):
+    taught = kinhash("teach", "--folders")
+    assert "mAP on 6 held out" in taught.out
+    assert "View weights: gist384" in taught.out
+    (photos / "pairs.csv").write_text(f"A;B;Similar\n{path_of(0)};{path_of(1)};no\n")
+    assert kinhash("teach", "--pairs", "pairs.csv", "--json").records[0]["pairs"] == 1
+    assert "known already" in kinhash("teach", "--pairs", "pairs.csv").out
+    assert [one["source"] for one in kinhash("teach", "--list", "--json").records] == [
+        "folders",
+        "pairs.csv",
+    ]
+    assert "Took back lesson 1: 30 labels" in kinhash("teach", "--undo", "--lesson", 1).out
+    assert kinhash("info", "--json").records[0]["labels"] == 0
+
+
+def test_wrong_teaching_is_one_line(kinhash, photos):
+    (photos / "labels.csv").write_text("path,label\n\x1b[2Jnope.jpg,rose\n")
+    done = kinhash("teach", "--labels", "labels.csv")
+    assert (done.status, "line 2" in done.err, "\x1b" in done.err) == (1, True, False)
+    for wrong in ([], ["--undo", "--folders"], ["--lesson", 1]):
+        assert kinhash("teach", *wrong).status == 2
+    assert kinhash("teach", "--labels", "missing.csv").status == 1
+
+
+@pytest.mark.usefixtures("photos")
+def test_examples_together_unlike_and_under(kinhash):
+    def paths(*arguments):
+        return [one["path"] for one in kinhash("search", *arguments, "--json").records]
+
+    a, b = path_of(0), path_of(1)
+    assert len(paths(a, b)) == 20
+    assert {path[:6] for path in paths(a, b, "--together")} == {"scene0", "scene1"}
+    assert paths(a, "--unlike", path_of(5), "-k", 30)[-1] == path_of(5)
+    assert {path[:6] for path in paths(a, "--under", "scene3")} == {"scene3"}
+
+
+def test_duplicates_are_listed_until_kept_apart(kinhash, tmp_path):
+    shutil.copy(fill(tmp_path, range(3)) / path_of(0), "z.jpg")
+    kinhash("index", ".", "--features", "color-histogram")
+    assert kinhash("duplicates", "--json").records[0]["paths"] == [path_of(0), "z.jpg"]
+    assert kinhash("duplicates").out.startswith("best       120×96")
+    assert kinhash("duplicates", "--not", "z.jpg").status == 2
+    assert kinhash("duplicates", "--not", "z.jpg", "--not", path_of(0)).status == 0
+    assert kinhash("duplicates", "--json").records == []
+
+
+def test_check_names_damage_and_repairs_it(kinhash, photos):
+    assert kinhash("check").status == 0
+    (codes,) = photos.glob(".kinhash/blobs/codes-*")
+    codes.write_bytes(codes.read_bytes()[::-1])
+    done = kinhash("check")
+    assert (done.status, codes.name in done.out, "--repair" in done.err) == (1, True, True)
+    assert (kinhash("check", "--repair").status, kinhash("check").status) == (0, 0)

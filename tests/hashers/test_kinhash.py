@@ -1,0 +1,215 @@
+"""KinHash's mathematics, and what it promises of any supervision."""
+
+import tracemalloc
+
+import faiss
+import numpy as np
+import pytest
+from helpers import blobs, pairs_of
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg
+from scipy.optimize import approx_fprime
+from sklearn.datasets import load_digits
+
+import kinhash
+from kinhash.evaluation import score_codes, similarity_map
+from kinhash.hashers import MFKH, KinHash
+from kinhash.hashers.kin.basis import Basis
+from kinhash.hashers.kin.blend import Evidence
+from kinhash.hashers.kin.kinds import Likelihood, memberships
+from kinhash.hashers.kin.lesson import Lesson
+from kinhash.hashers.kin.metric import JITTER, Metric, kernel_on
+from kinhash.hashers.supervision import Supervision
+
+DIGITS, LABELS = load_digits(return_X_y=True)
+TRAIN, TEST = slice(0, 1400), slice(1400, None)
+
+
+def lesson_of(n_rows, **supervision):
+    parsed = Supervision.parse(n_rows, **supervision)
+    return Lesson.of(parsed, np.arange(n_rows), np.random.RandomState(0))[0]
+
+
+def maps(n_bits=32, hasher=KinHash, **supervision):
+    fitted = hasher(n_bits, random_state=0).fit(DIGITS[TRAIN], **supervision)
+    codes, judged = fitted.transform(DIGITS), (LABELS[TEST], LABELS[TRAIN])
+    real = hasher is KinHash and similarity_map(
+        fitted.similarity(DIGITS[TEST], DIGITS[TRAIN]), *judged
+    )
+    return np.array([score_codes(codes[TEST], codes[TRAIN], *judged).map, real])
+
+
+def some_labels(count):
+    return np.where(np.random.default_rng(0).permutation(1400) < count, LABELS[TRAIN], -1)
+
+
+@pytest.fixture(scope="module")
+def untaught():
+    return maps()
+
+
+def test_the_leave_one_out_error_and_its_gradient_are_right():
+    views, y = blobs(40)
+    X, Y, landmarks = np.hstack(views).astype("f4"), np.eye(4)[y], np.arange(0, 40, 3)
+    metric = Metric.usual([12, 8], X.var(axis=0, dtype="f8"), np.ones(20))
+    metric.settings += [0.3, -0.5, 0.4, 0.7, 0.2]
+    value, gradient = metric.log_error(X, landmarks, Y)
+    K = kernel_on((X * metric.scales())[landmarks])(X * metric.scales()).astype("f8")
+    norm, errors = metric.ridge * (K[landmarks] + JITTER * np.eye(len(landmarks))), []
+    for row in range(40):
+        rest, wanted = np.delete(K, row, axis=0), np.delete(Y, row, axis=0)
+        errors.append(Y[row] - K[row] @ np.linalg.solve(rest.T @ rest + norm, rest.T @ wanted))
+    assert value == pytest.approx(np.log(np.square(errors).sum()), abs=1e-5)
+
+    def error(settings):
+        metric.settings = settings
+        return metric.log_error(X, landmarks, Y)[0]
+
+    assert_allclose(gradient, approx_fprime(metric.settings, error, 2e-3), atol=3e-3)
+
+
+@pytest.mark.parametrize("are_classes", [False, True])
+def test_the_kinds_gradient_is_the_likelihoods(are_classes):
+    y = np.arange(12) % 3
+    lesson = lesson_of(12, y=np.where(np.arange(12) < 6, y, -1), **pairs_of(y, 8))
+    (a, b), (c, d) = lesson.similar.T, lesson.dissimilar.T
+
+    def likelihood(logits):
+        p = memberships(logits.reshape(12, 3))
+        pairs = np.log((p[a] * p[b] / p[np.r_[a, b]].mean(axis=0)).sum(axis=1)).sum()
+        pairs += np.log(1.1 - (p[c] * p[d]).sum(axis=1)).sum()
+        return 0.3 * pairs + np.log(p[range(6), y[:6]]).sum() if are_classes else pairs
+
+    logits = np.random.default_rng(0).normal(size=(12, 3))
+    gradient = Likelihood(lesson).gradient(logits, are_classes)
+    assert_allclose(gradient.ravel(), approx_fprime(logits.ravel(), likelihood), atol=1e-5)
+
+
+def test_the_directions_solve_the_generalised_eigenproblem():
+    (X,), y = blobs(200, widths=[10])
+    lesson, landmarks = lesson_of(200, **pairs_of(y, 150)), np.arange(40)
+    scaled = (X / 5).astype("f4")
+    basis = Basis.of(kernel_on(scaled[landmarks])(scaled), landmarks, lesson, ridge=1.0)
+    found = basis.directions(lesson, 3, np.random.RandomState(0))
+    values, vectors = linalg.eigh(basis.K.T @ lesson.of_partners(basis.K), basis.told)
+    assert linalg.subspace_angles(basis.K @ found, basis.K @ vectors[:, -3:]).max() < 0.05
+    assert_allclose(np.sqrt(np.diag(found.T @ basis.told @ found)), values[:-4:-1], rtol=0.01)
+
+
+def test_the_blends_gradient_is_right_and_a_useless_part_gets_nothing():
+    rng = np.random.default_rng(0)
+    is_similar, strangers = np.arange(300) < 250, rng.normal(size=(300, 50, 3)).astype("f4")
+    partner = (rng.normal(size=(300, 3)) + np.outer(is_similar, [0.5, 2, 0])).astype("f4")
+    evidence, weights = Evidence(partner, strangers, is_similar), np.array([0.5, 1.0, 0.2])
+    numeric = approx_fprime(weights, lambda w: evidence.surprise(w, 0.2)[0], 1e-3)
+    assert_allclose(evidence.surprise(weights, 0.2)[1], numeric, atol=2e-3)
+    assert_allclose(evidence.blend(250, 0.2), [0.2, 0.8, 0], atol=0.06)
+
+
+def test_no_fold_learns_from_what_it_holds_out():
+    y = np.arange(60) % 3
+    given = pairs_of(y, 30)
+    given["similar"] = np.vstack([given["similar"], given["similar"][:, ::-1]])
+    for rest, exam in lesson_of(60, y=y, **given).folds(np.random.RandomState(0)):
+        assert (y[exam.similar[:, 0]] == y[exam.similar[:, 1]]).all()
+        assert not np.isin(exam.similar[:, 0], rest.labelled).any()
+    for rest, exam in lesson_of(60, **given).folds(np.random.RandomState(0)):
+        assert not set(map(frozenset, exam.similar)) & set(map(frozenset, rest.similar))
+
+
+def test_untaught_it_is_the_centred_cosine_with_codes_as_good_as_faisss(untaught):
+    fitted = KinHash(random_state=0).fit(DIGITS)
+    unit = (centred := DIGITS - DIGITS.mean(axis=0)) / np.linalg.norm(centred, axis=1)[:, None]
+    assert_allclose(fitted.similarity(DIGITS[:5], DIGITS), unit[:5] @ unit.T, atol=1e-5)
+    (peer := faiss.ITQTransform(64, 32, True)).train(DIGITS[TRAIN].astype("f4"))
+    codes = np.packbits(peer.apply(DIGITS.astype("f4")) > 0, axis=1)
+    assert untaught[0] > score_codes(codes[TEST], codes[TRAIN], LABELS[TEST], LABELS[TRAIN]).map
+
+
+@pytest.mark.parametrize("kind", ["labels", "tags", "pairs", "mix"])
+def test_every_kind_of_supervision_beats_none_and_the_papers_method(kind, untaught):
+    y, pairs = some_labels(200), pairs_of(LABELS[TRAIN], 300)
+    tags = np.column_stack([y[:, None] == np.arange(10), (y == 3) & (np.arange(1400) % 2 == 0)])
+    given = {"labels": {"y": y}, "tags": {"y": tags}, "pairs": pairs, "mix": {"y": y} | pairs}[kind]
+    taught = maps(**given)
+    assert (taught > untaught + 0.15).all()
+    assert taught[0] > maps(hasher=MFKH, **given)[0] + 0.15
+
+
+@pytest.mark.parametrize("count", [1, 3, 10, 30])
+def test_thin_supervision_does_no_harm(count, untaught):
+    assert (maps(**pairs_of(LABELS[TRAIN], count)) > untaught - 0.01).all()
+    assert (maps(y=some_labels(count + 3)) > untaught - 0.01).all()
+
+
+def test_most_of_the_gain_survives_a_tenth_of_wrong_pairs(untaught):
+    similar, dissimilar = (right := pairs_of(LABELS[TRAIN], 400)).values()
+    swapped = [
+        np.vstack([a[:40], b[40:]]) for a, b in ((dissimilar, similar), (similar, dissimilar))
+    ]
+    wrong = maps(similar=swapped[0], dissimilar=swapped[1])
+    assert (wrong - untaught > 0.6 * (maps(**right) - untaught)).all()
+
+
+def test_more_bits_are_no_worse_and_leave_the_similarity_alone():
+    hamming, real = np.transpose([maps(n_bits, y=some_labels(150)) for n_bits in (4, 16, 64, 256)])
+    assert (np.diff(hamming) > -0.005).all()
+    assert_array_equal(real, real[0])
+
+
+def test_classes_that_were_never_shown_keep_their_neighbours():
+    queries = np.flatnonzero(LABELS >= 5)[:300]
+
+    def precision(hasher):
+        nearest = np.argsort(-hasher.similarity(DIGITS[queries], DIGITS))[:, 1:11]
+        return (LABELS[nearest] == LABELS[queries, None]).mean()
+
+    taught = KinHash(random_state=0).fit(DIGITS, np.where(LABELS < 5, LABELS, -1))
+    assert taught.taught_.is_open
+    assert precision(taught) > precision(KinHash(random_state=0).fit(DIGITS)) - 0.01
+
+
+@pytest.mark.parametrize("open_set", [False, True])
+def test_an_item_and_its_copy_come_first_and_saving_keeps_that(open_set, tmp_path):
+    fitted = KinHash(open_set=open_set, random_state=0).fit(DIGITS[TRAIN], some_labels(300))
+    copies = DIGITS[TEST] + np.random.default_rng(0).random(DIGITS[TEST].shape) / 4
+    values = fitted.similarity(DIGITS[TEST], np.vstack([DIGITS, copies]))
+    own = np.arange(1400, 1797)
+    assert_array_equal(np.sort(np.argsort(-values)[:, :2]), np.column_stack([own, own + 397]))
+    assert_allclose(values[:, own].diagonal(), 1, atol=1e-5)
+    fitted.save(tmp_path / "model")
+    assert_array_equal(
+        kinhash.load(tmp_path / "model").similarity(DIGITS[TEST], copies),
+        fitted.similarity(DIGITS[TEST], copies),
+    )
+
+
+@pytest.mark.parametrize("kind", ["labels", "pairs"])
+def test_a_view_of_noise_gets_the_least_weight(kind):
+    views, y = blobs(600, spread=1.5)
+    noise = np.random.default_rng(1).normal(size=(600, 10))
+    given = {"y": y} if kind == "labels" else pairs_of(y, 400)
+    *useful, last = KinHash(random_state=0).fit([*views, noise], **given).view_weights_
+    assert last < 0.8 * min(useful)
+    assert sum(useful) + last == pytest.approx(1)
+
+
+def test_thousands_of_classes_are_taught_as_pairs():
+    (X,), y = blobs(2200, 1100, [12], spread=0.1)
+    X = np.hstack([X, 2 * np.random.default_rng(1).normal(size=(2200, 3))])
+    fits = (KinHash(random_state=0, n_landmarks=300).fit(X, *given) for given in ([], [y]))
+    before, after = (
+        similarity_map(f.similarity(X[:200], X[1100:]), y[:200], y[1100:]) for f in fits
+    )
+    assert after > before + 0.1
+
+
+def test_encoding_streams():
+    fitted, peaks = KinHash(random_state=0).fit(DIGITS[TRAIN], some_labels(50)), []
+    for repeats in (5, 25):
+        many = np.tile(DIGITS, (repeats, 1))
+        tracemalloc.start()
+        fitted.transform(many)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
