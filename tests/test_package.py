@@ -1,7 +1,7 @@
 import ast
 
 import pytest
-from helpers import PROJECT, run_python
+from helpers import PROJECT, fill, path_of, run_python
 
 import kinhash
 
@@ -52,3 +52,14 @@ def test_a_package_imports_only_from_those_above_it(layer):
     }
     allowed = {layer} if layer in INDEPENDENT else set(LAYERS[: LAYERS.index(layer) + 1])
     assert imported & set(LAYERS) <= allowed
+
+
+def test_a_search_loads_no_scikit_learn(tmp_path):
+    photos = kinhash.Collection(fill(tmp_path, range(30)))
+    photos.update(features="classic", bits=16)
+    assert photos.teach(labels={path_of(n): n % 5 % 2 for n in range(30)}).is_taught
+    program = (
+        "import sys, numpy, kinhash; kinhash.Collection('.').search(numpy.eye(9, dtype='u1'));"
+    )
+    loaded = run_python("-c", program + "print(*sys.modules)", cwd=tmp_path).stdout.split()
+    assert ("kinhash.hashers.kin.coder" in loaded, "sklearn" in loaded) == (True, False)

@@ -4,8 +4,9 @@ Each public name is imported on first use, so `import kinhash` is instant.
 """
 
 import os
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from kinhash._lazy import on_demand
 
 # These libraries report usage unless told otherwise before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -31,13 +32,7 @@ if TYPE_CHECKING:
     from kinhash.hashers import load
     from kinhash.index import HammingIndex
 else:
-
-    def __getattr__(name: str) -> object:
-        if name in _PACKAGES:
-            return import_module(f"kinhash.{name}")
-        if name in _HOMES:
-            return getattr(import_module(f"kinhash.{_HOMES[name]}"), name)
-        raise AttributeError(f"module 'kinhash' has no attribute {name!r}")
+    __getattr__ = on_demand(__name__, _HOMES | dict.fromkeys(_PACKAGES, ""))
 
 
 def __dir__() -> list[str]:

@@ -7,6 +7,7 @@ constructor's arguments and its learnt attributes, which end in `_`.
 import json
 import zipfile
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from kinhash._files import StrPath
 from kinhash.errors import KinhashError
 
 FORMAT_VERSION = 1
+_HOMES = ("hashers.kin.coder", "hashers.registry")  # the quicker to import first
 
 
 class Storable:
@@ -26,6 +28,13 @@ class Storable:
         super().__init_subclass__(**options)
         if cls.__module__.startswith("kinhash."):
             Storable.classes[cls.__name__] = cls
+
+    @staticmethod
+    def named(name: str) -> type["Storable"]:
+        for module in _HOMES:
+            if name not in Storable.classes:
+                import_module(f"kinhash.{module}")
+        return Storable.classes[name]
 
 
 def write_archive(file: BinaryIO, content: object) -> None:
@@ -70,7 +79,7 @@ def read_archive(path: StrPath, functions: dict[str, Callable[..., Any]] | None 
                 return (functions or {})[name]
             case {"class": str(name), "state": dict(state)}:
                 learnt = {key: state.pop(key) for key in list(state) if key.endswith("_")}
-                restored = Storable.classes[name](**state)
+                restored = Storable.named(name)(**state)
                 vars(restored).update(learnt)
                 return restored
         return node

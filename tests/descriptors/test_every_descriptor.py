@@ -4,9 +4,11 @@ from helpers import framing, photo
 from numpy.testing import assert_array_equal
 from PIL import Image
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import kinhash
 from kinhash.descriptors import DESCRIPTORS, expand_names
+from kinhash.hashers import KinHash
 
 PICTURES = [framing(number) for number in range(20)]
 
@@ -66,3 +68,10 @@ def test_names():
     assert kinhash.descriptor("dinov2:224").size == 224
     with pytest.raises(ValueError, match=r"'gits'.*gist384"):
         kinhash.descriptor("gits")
+
+
+def test_it_is_a_step_in_a_pipeline():
+    steps = make_pipeline(kinhash.descriptor("gist384"), KinHash(8, random_state=0))
+    pictures = list(map(framing, range(10)))
+    codes = clone(steps).set_params(gist__orientations=(4,)).fit(pictures).transform(pictures)
+    assert (codes[:5] == codes[5:]).mean() > 0.5

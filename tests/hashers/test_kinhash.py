@@ -165,7 +165,7 @@ def test_classes_that_were_never_shown_keep_their_neighbours():
         return (LABELS[nearest] == LABELS[queries, None]).mean()
 
     taught = KinHash(random_state=0).fit(DIGITS, np.where(LABELS < 5, LABELS, -1))
-    assert taught.taught_.is_open
+    assert taught.coder_.taught.is_open
     assert precision(taught) > precision(KinHash(random_state=0).fit(DIGITS)) - 0.01
 
 

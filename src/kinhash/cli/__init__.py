@@ -1,5 +1,7 @@
 """The `kinhash` command: a thin front over the library, which it imports only once it is needed."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -10,14 +12,14 @@ from typing import Annotated
 import typer
 
 from kinhash import __version__
-from kinhash.cli import demo, indexing, options, research, searching, teaching
+from kinhash.cli import demo, exporting, indexing, options, research, searching, serving, teaching
 from kinhash.cli.output import say
 from kinhash.errors import KinhashError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _COMMANDS: list[Callable[..., None]] = [
     *(demo.demo, indexing.index, searching.search, teaching.teach, searching.duplicates),
-    *(indexing.info, indexing.check),
+    *(serving.serve, indexing.info, indexing.check, exporting.export),
     *(research.fit, research.encode, research.evaluate, research.reproduce),
 ]
 for command in _COMMANDS:
@@ -46,6 +48,8 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     """Exit with 0 when done, 1 on failure and 2 on wrong usage, and give the cause in one line."""
+    gc.set_threshold(100_000)  # importing makes many objects and little garbage
+    atexit.register(gc.freeze)
     logging.getLogger("kinhash").addHandler(_Messages())
     logging.getLogger("kinhash").setLevel(logging.INFO)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # it would log every retry

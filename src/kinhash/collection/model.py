@@ -1,7 +1,8 @@
 """What a collection learns from its items: how to compare them, and how to hash them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,53 +10,66 @@ from scipy import sparse
 
 from kinhash.collection.knowledge import Knowledge
 from kinhash.collection.plain import Matrix, Plain
-from kinhash.collection.rows import Ids, Stored
+from kinhash.collection.rows import Ids, Stored, in_runs
 from kinhash.collection.settings import Settings
-from kinhash.hashers import Hasher, KinHash, make_hasher
+from kinhash.hashers.kin.coder import Coder
+from kinhash.hashers.kin.taught import Taught
+
+if TYPE_CHECKING:
+    from kinhash.hashers import Hasher
 
 
 @dataclass
 class Model:
     plain: Plain
-    hasher: Hasher
+    hasher: "Coder | Hasher"
 
     @classmethod
     def fit(
         cls, settings: Settings, ids: Ids, stored: Stored, knowledge: Knowledge, **options: Any
     ) -> Self:
         """`ids` rise, and hold every item that `knowledge` names. `options` go to the hasher."""
-        plain = Plain.fit(settings.forms, stored)
-        hasher = make_hasher(
-            settings.method, **{"n_bits": settings.bits, "random_state": 0} | options
-        )
-        supervision = {}
-        if isinstance(hasher, KinHash):
-            # A folder always holds, or will hold, things that nobody has said anything about.
-            hasher.set_params(view_weights=plain.weights, open_set=True)
-            supervision = _supervision(knowledge, ids)
-        model = cls(plain, hasher)
-        hasher.fit(model._for_hasher(stored), **supervision)
-        return model
+        from kinhash.hashers import KinHash, make_hasher
+
+        plain, options = Plain.fit(settings.forms, stored), {"n_bits": settings.bits} | options
+        hasher = make_hasher(settings.method, random_state=0, **options)
+        views = _for_hasher(plain, stored, hasher.fuses_views)
+        if not isinstance(hasher, KinHash):
+            return cls(plain, hasher.fit(views))
+        # A folder always holds, or will hold, things that nobody has said anything about.
+        hasher.set_params(view_weights=plain.weights, open_set=True)
+        return cls(plain, hasher.fit(views, **_supervision(knowledge, ids)).coder_)
+
+    @property
+    def taught(self) -> Taught | None:
+        return self.hasher.taught if isinstance(self.hasher, Coder) else None
 
     @property
     def is_taught(self) -> bool:
-        return getattr(self.hasher, "taught_", None) is not None
+        return self.taught is not None
 
     @property
     def view_weights(self) -> list[float]:
-        return list(map(float, self.hasher.view_weights_ if self.is_taught else self.plain.weights))
+        return list(map(float, self.taught.view_weights if self.taught else self.plain.weights))
 
     def encode(self, stored: Stored) -> NDArray[np.uint8]:
-        return self.hasher.transform(self._for_hasher(stored))
+        if not isinstance(self.hasher, Coder):
+            return self.hasher.transform(_for_hasher(self.plain, stored, self.hasher.fuses_views))
+        return np.vstack(
+            [np.packbits(self.hasher.project(r) > 0, axis=1) for r in self._runs(stored)]
+        )
 
     def similarity(self, queries: Stored, items: Stored) -> Matrix:
-        if isinstance(self.hasher, KinHash) and self.is_taught:
-            return self.hasher.similarity(self._for_hasher(queries), self._for_hasher(items))
+        if isinstance(self.hasher, Coder) and self.taught:
+            return self.hasher.similarity(self._runs(queries), self._runs(items))
         return self.plain.similarity(queries, items)
 
-    def _for_hasher(self, stored: Stored) -> list[Matrix] | Matrix:
-        vectors = self.plain(stored)
-        return self.plain.split(vectors) if self.hasher.fuses_views else vectors
+    def _runs(self, stored: Stored) -> Iterator[list[Matrix]]:
+        return (_for_hasher(self.plain, run, True) for run in in_runs(stored))
+
+
+def _for_hasher(plain: Plain, stored: Stored, as_views: bool) -> list[Matrix]:
+    return plain.split(plain(stored)) if as_views else [plain(stored)]
 
 
 def tags_of(labels: dict[int, set[str]], ids: Ids) -> sparse.csr_array:

@@ -5,17 +5,12 @@
 
 from typing import TYPE_CHECKING
 
+from kinhash._lazy import on_demand
 from kinhash.copies.fingerprints import FINGERPRINT_BYTES, fingerprint
 
 if TYPE_CHECKING:
     from kinhash.copies.grouping import find_groups
+else:
+    __getattr__ = on_demand(__name__, {"find_groups": "grouping"})
 
 __all__ = ["FINGERPRINT_BYTES", "find_groups", "fingerprint"]
-
-
-def __getattr__(name: str) -> object:
-    if name != "find_groups":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from kinhash.copies.grouping import find_groups
-
-    return find_groups

@@ -2,14 +2,14 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from inspect import signature
 from itertools import islice
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from sklearn.base import BaseEstimator, TransformerMixin
 
 from kinhash._archive import Storable
 from kinhash._threads import parallel_map, single_threaded_blas
@@ -18,8 +18,11 @@ from kinhash.media import ImageSource, Picture, read_picture
 Features = NDArray[np.float32]  # (n_images, n_features)
 
 
-class Descriptor(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """Turns images into one view. An image's row never depends on the other images."""
+class Descriptor(Storable, ABC):
+    """Turns images into one view. An image's row never depends on the other images.
+
+    It works as a scikit-learn transformer, but importing that would double the time of a search.
+    """
 
     revision: ClassVar[int] = 1  # rises when the output changes, so old views are never mixed in
     learns: ClassVar[bool] = False  # from the images given to `fit`
@@ -48,6 +51,28 @@ class Descriptor(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignor
         rows = parallel_map(lambda task: self.describe([read_picture(one) for one in task]), tasks)
         with single_threaded_blas():
             return np.vstack([np.empty((0, self.n_features), np.float32), *rows])
+
+    def fit_transform(self, X: Iterable[ImageSource], y: object = None) -> Features:
+        images = list(X) if isinstance(X, Iterator) and self.learns else X  # it is read twice
+        return self.fit(images).transform(images)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def set_params(self, **settings: Any) -> Self:
+        if unknown := settings.keys() - self.get_params().keys():
+            raise ValueError(f"{type(self).__name__} has no setting {min(unknown)!r}.")
+        vars(self).update(settings)
+        return self
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        return f"{type(self).__name__}({settings})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        return Tags(None, TargetTags(required=False), TransformerTags())
 
     def __sklearn_is_fitted__(self) -> bool:
         return True

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kinhash._threads import parallel_map
 from kinhash.descriptors.base import Descriptor, Features, checked_images, loaded
@@ -36,6 +35,7 @@ class BagOfWords(Descriptor):
 
     def fit(self, X: Iterable[ImageSource], y: object = None) -> Self:
         from sklearn.cluster import KMeans
+        from sklearn.exceptions import ConvergenceWarning
 
         step = -(-len(X) // _MOST_IMAGES) if isinstance(X, Sized) else 1
         images = islice(islice(checked_images(X), 0, None, max(step, 1)), _MOST_IMAGES)
@@ -64,6 +64,8 @@ class BagOfWords(Descriptor):
 
     def describe(self, pictures: Sequence[Picture]) -> Features:
         if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(
                 "A bag of words needs a vocabulary: call fit or fit_transform first."
             )

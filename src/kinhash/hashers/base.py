@@ -194,11 +194,6 @@ class PrincipalHasher(LinearHasher):
         super()._fit(views, supervision, rng)
 
 
-def check_choice(value: object, name: str, *choices: str) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
 def load(path: StrPath, *, functions: dict[str, Callable[..., Any]] | None = None) -> Hasher:
     """Read a saved hasher. A callable kernel is not saved: give it by name in `functions`."""
     hasher = read_archive(path, functions)

@@ -5,10 +5,10 @@ from numpy.random import RandomState
 from scipy import linalg
 
 from kinhash._threads import single_threaded_blas
-from kinhash.hashers.base import PrincipalHasher, Seed, check_choice
+from kinhash.hashers.base import PrincipalHasher, Seed
 from kinhash.hashers.linalg import Doubles, gram, top_eigenpairs
 from kinhash.hashers.supervision import Supervision
-from kinhash.hashers.views import Matrix, sample_rows
+from kinhash.hashers.views import Matrix, check_choice, sample_rows
 
 _ROWS_FOR_ROTATION = 32_768
 _CCA_RIDGE = 1e-4

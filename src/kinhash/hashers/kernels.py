@@ -1,32 +1,24 @@
 """Kernels between items and landmarks, one for each view."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.random import RandomState
 from numpy.typing import ArrayLike, NDArray
 
 from kinhash._archive import Storable
-from kinhash.hashers.base import Hasher, check_choice
-from kinhash.hashers.supervision import Supervision
 from kinhash.hashers.views import (
-    Joiner,
     Matrix,
     View,
-    aligned,
-    as_matrix,
+    check_choice,
     column_moments,
-    is_list_of_views,
-    name_of,
 )
 
 # A callable takes two sequences of items and returns their matrix, as for scikit-learn's SVC.
 Kernel = str | Callable[[Any, Any], ArrayLike]
-_FOR_HISTOGRAMS = ("chi2", "intersection")
+FOR_HISTOGRAMS = ("chi2", "intersection")
 _ROWS_FOR_SCALE = 500
 
 
@@ -51,8 +43,8 @@ class KernelMap(Storable):
     def fit(cls, kernel: Kernel, view: View, landmarks: View) -> Self:
         if callable(kernel):
             return cls(kernel, landmarks)
-        check_choice(kernel, "kernel", "rbf", "linear", *_FOR_HISTOGRAMS)
-        if kernel in _FOR_HISTOGRAMS:
+        check_choice(kernel, "kernel", "rbf", "linear", *FOR_HISTOGRAMS)
+        if kernel in FOR_HISTOGRAMS:
             from kinhash.hashers.histogram_kernels import chi2_distances
 
             spread = view[:: -(-len(view) // _ROWS_FOR_SCALE)]
@@ -74,7 +66,7 @@ class KernelMap(Storable):
             if not np.isfinite(values).all():
                 raise ValueError("kernel(A, B) returned NaN or infinity.")
             return values
-        if self.kernel in _FOR_HISTOGRAMS:
+        if self.kernel in FOR_HISTOGRAMS:
             from kinhash.hashers.histogram_kernels import chi2_distances, intersections
 
             if self.kernel == "intersection":
@@ -111,65 +103,3 @@ def fused(maps: Sequence[KernelMap], weights: NDArray[np.floating], views: list[
         if weight:
             total += np.float32(weight) * kernel_map(view)
     return total
-
-
-class KernelHasher(Hasher):
-    """A method with one `kernel` for all views, or a list of them. Callables take any objects."""
-
-    uses_supervision = True
-    kernel: Kernel | Sequence[Kernel]
-    kernel_maps_: list[KernelMap]
-    view_weights_: NDArray[np.float64]
-    coef_: NDArray[np.floating]
-    intercept_: NDArray[np.floating]
-
-    @property
-    def fuses_views(self) -> bool:
-        return True
-
-    @abstractmethod
-    def _fit_kernels(
-        self, views: list[View], supervision: Supervision, rng: RandomState
-    ) -> None: ...
-
-    def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
-        must_join = len(views) > 1 and not self.fuses_views
-        if must_join and self.kernel not in ("rbf", "linear"):
-            raise ValueError("kernel must be 'rbf' or 'linear' where several views are joined.")
-        self.joiner_ = Joiner.fit(views) if must_join else None
-        self._fit_kernels(self._joined(views), supervision, rng)
-
-    def _project(self, views: list[View]) -> NDArray[np.floating]:
-        K = fused(self.kernel_maps_, self.view_weights_, self._joined(views))
-        return np.asarray(K @ self._landmark_coef() + self.intercept_)
-
-    def _landmark_coef(self) -> NDArray[np.floating]:
-        """The rows of `coef_` for the landmarks in `kernel_maps_`."""
-        return self.coef_
-
-    def _joined(self, views: list[View]) -> list[View]:
-        return [self.joiner_(views)] if self.joiner_ else views
-
-    def _kernel_maps(self, views: list[View], landmarks: list[View]) -> list[KernelMap]:
-        return list(map(KernelMap.fit, self._kernels(len(views)), views, landmarks))
-
-    def _kernels(self, n_views: int) -> list[Kernel]:
-        if isinstance(self.kernel, str) or callable(self.kernel):
-            return [self.kernel] * n_views
-        if len(self.kernel) != n_views:
-            raise ValueError(f"kernel has {len(self.kernel)} entries, but X has {n_views} views.")
-        return list(self.kernel)
-
-    def _as_views(self, X: Any) -> list[View]:
-        listed = isinstance(self.kernel, list | tuple) and isinstance(X, list | tuple)
-        parts = X if listed or is_list_of_views(X) else [X]
-        views = []
-        for position, kernel in enumerate(self._kernels(len(parts))):
-            part, name = parts[position], name_of(position, len(parts))
-            if callable(kernel) and getattr(part, "ndim", 1) != 2:
-                views.append(np.fromiter(part, object, len(part)))
-                continue
-            views.append(as_matrix(part, name))
-            if kernel in _FOR_HISTOGRAMS and views[-1].min() < 0:
-                raise ValueError(f"Negative values in data: {name} must have none for {kernel!r}.")
-        return aligned(views)

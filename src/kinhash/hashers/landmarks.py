@@ -7,8 +7,7 @@ from numpy.random import RandomState
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from kinhash.hashers.base import check_choice
-from kinhash.hashers.views import Joiner, View, sample_rows
+from kinhash.hashers.views import Joiner, View, check_choice, sample_rows
 
 _ROWS_A_CENTRE = 30
 _KMEANS_ROUNDS = 10

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import RandomState
 
-from kinhash.hashers.base import JoinedHasher, Seed, check_choice
+from kinhash.hashers.base import JoinedHasher, Seed
 from kinhash.hashers.supervision import Supervision
-from kinhash.hashers.views import Matrix
+from kinhash.hashers.views import Matrix, check_choice
 
 
 class LSH(JoinedHasher):

@@ -12,7 +12,8 @@ from kinhash._threads import single_threaded_blas
 from kinhash.hashers.affinity import similarities, training_rows
 from kinhash.hashers.base import Seed
 from kinhash.hashers.graphs import laplacian
-from kinhash.hashers.kernels import Kernel, KernelHasher
+from kinhash.hashers.kernel_hasher import KernelHasher
+from kinhash.hashers.kernels import Kernel
 from kinhash.hashers.landmarks import choose_landmarks
 from kinhash.hashers.linalg import (
     Doubles,

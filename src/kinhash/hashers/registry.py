@@ -8,7 +8,7 @@ from kinhash.hashers.base import Hasher
 from kinhash.hashers.bre import BRE
 from kinhash.hashers.chms import CHMS
 from kinhash.hashers.itq import ITQ
-from kinhash.hashers.kin import KinHash
+from kinhash.hashers.kin.hasher import KinHash
 from kinhash.hashers.ksh import KSH
 from kinhash.hashers.lsh import LSH
 from kinhash.hashers.mfh import MFH

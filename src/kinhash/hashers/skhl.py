@@ -6,14 +6,15 @@ import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
-from kinhash.hashers.base import Seed, check_choice
-from kinhash.hashers.kernels import Kernel, KernelHasher, KernelMap, fused
+from kinhash.hashers.base import Seed
+from kinhash.hashers.kernel_hasher import KernelHasher
+from kinhash.hashers.kernels import Kernel, KernelMap, fused
 from kinhash.hashers.landmarks import choose_landmarks
 from kinhash.hashers.linalg import Doubles, filled_to
 from kinhash.hashers.skhl_solver import Differences, Scatter, WeightStep
 from kinhash.hashers.supervision import Pairs, Supervision
 from kinhash.hashers.tuning import Judge
-from kinhash.hashers.views import Matrix, View, sample_rows
+from kinhash.hashers.views import Matrix, View, check_choice, sample_rows
 
 _PAIRS_FROM_LABELS = 5000  # of each kind
 _ROWS_FOR_VARIANCE, _ROWS_FOR_THRESHOLDS = 1000, 20_000

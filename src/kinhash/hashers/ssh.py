@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 from numpy.random import RandomState
 
-from kinhash.hashers.base import PrincipalHasher, Seed, check_choice
+from kinhash.hashers.base import PrincipalHasher, Seed
 from kinhash.hashers.linalg import Doubles, gram, top_eigenpairs
 from kinhash.hashers.supervision import Supervision
 from kinhash.hashers.tuning import Judge
-from kinhash.hashers.views import Matrix
+from kinhash.hashers.views import Matrix, check_choice
 
 # The first of each serves where there is too little supervision to choose.
 _ETAS, _RHOS = (1.0, 0.01, 0.1, 10.0), (0.1, 0.01, 1.0)

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
 from kinhash._archive import Storable
 
@@ -30,6 +29,8 @@ def as_views(X: Any) -> list[View]:
 
 def as_matrix(part: Any, name: str) -> View:
     """Check the shape and type, and leave an array where it lies."""
+    from sklearn.utils import check_array
+
     if getattr(part, "ndim", 2) > 2:
         raise ValueError(f"{name} must be a matrix or a list of them, not of shape {part.shape}.")
     matrix: View = check_array(part, ensure_all_finite=False, input_name=name)
@@ -41,6 +42,11 @@ def aligned(views: list[View]) -> list[View]:
         counts = " and ".join(str(len(view)) for view in views)
         raise ValueError(f"The views in X must have the same rows, but they have {counts}.")
     return views
+
+
+def check_choice(value: object, name: str, *choices: str) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def name_of(position: int, n_views: int) -> str:

@@ -136,7 +136,7 @@ class _Batch:
             task, [slice(i, i + step) for i in range(0, len(words), step)], n_threads, work
         )
         self._room()
-        return np.concatenate(left)
+        return _joined(left)
 
     def _keep(self, keys: Keys, flag: Flag) -> None:
         self.found.append(keys)

@@ -3,8 +3,9 @@
 Each name is imported on first use, so that a walk loads neither Pillow nor NumPy.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from kinhash._lazy import on_demand
 
 _HOMES = {
     "ImageSource": "decoding",
@@ -47,8 +48,4 @@ if TYPE_CHECKING:
     from kinhash.media.walking import reason_of as reason_of
     from kinhash.media.walking import walk as walk
 else:
-
-    def __getattr__(name: str) -> object:
-        if name in _HOMES:
-            return getattr(import_module(f"kinhash.media.{_HOMES[name]}"), name)
-        raise AttributeError(f"module 'kinhash.media' has no attribute {name!r}")
+    __getattr__ = on_demand(__name__, _HOMES)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
+from sklearn.utils.extmath import randomized_svd
 
 from kinhash.hashers.base import Hasher, Seed
 from kinhash.hashers.graphs import neighbour_pairs
 from kinhash.hashers.itq import quantizing_rotation
+from kinhash.hashers.kin.coder import Coder
 from kinhash.hashers.kin.lesson import Lesson
-from kinhash.hashers.kin.taught import Taught, Vectors
 from kinhash.hashers.kin.teaching import N_NEIGHBOURS, teach
-from kinhash.hashers.linalg import gram, top_eigenpairs, unit_rows
+from kinhash.hashers.linalg import gram, top_eigenpairs
 from kinhash.hashers.supervision import Supervision
 from kinhash.hashers.views import Joiner, Matrix, View, sample_rows
 
@@ -37,7 +38,6 @@ class KinHash(Hasher):
 
     uses_supervision = True
     fuses_views = True
-    taught_: Taught | None
 
     def __init__(
         self,
@@ -56,9 +56,8 @@ class KinHash(Hasher):
 
     def similarity(self, X_query: Any, X_items: Any) -> Matrix:
         """Return float32 (n_queries, n_items), from -1 to 1. An item scores 1 against itself."""
-        queries = list(map(self._vectors, self._in_runs(X_query)))
-        items = map(self._vectors, self._in_runs(X_items))
-        return np.hstack([np.vstack([self._compare(q, run) for q in queries]) for run in items])
+        queries = list(self._in_runs(X_query))
+        return self.coder_.similarity(queries, self._in_runs(X_items))
 
     def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
         self._check_counts("n_landmarks")
@@ -66,15 +65,15 @@ class KinHash(Hasher):
         teaching = RandomState(rng.randint(1 << 31))
         sample = rng.permutation(sample_rows(len(views[0]), _MOST_ROWS, rng))
         sampled, pool = [view[sample] for view in views], sample[:_POOL_ROWS]
-        self.joiner_, self.taught_ = Joiner.fit(sampled, self.view_weights), None
+        self.coder_ = coder = Coder(Joiner.fit(sampled, self.view_weights))
         weights = np.ones(len(views)) if self.view_weights is None else self.view_weights
         self.view_weights_ = np.divide(weights, np.sum(weights))
 
         lesson, rows = Lesson.of(supervision, pool, teaching)
         if lesson.n_links:
-            self.taught_ = teach(
+            coder.taught = teach(
                 told := [view[rows] for view in views],
-                self._vectors(told).plain,
+                coder.vectors(told).plain,
                 lesson,
                 np.searchsorted(rows, pool),
                 teaching,
@@ -82,40 +81,28 @@ class KinHash(Hasher):
                 n_landmarks=self.n_landmarks,
                 open_set=self.open_set,
             )
-        if self.taught_:
-            self.view_weights_ = self.taught_.view_weights
+        if coder.taught:
+            self.view_weights_ = coder.taught.view_weights
         n_rows = max(_ROWS_A_BIT * self.n_bits, _LEAST_ROWS)
-        self._fit_codes(self._coordinates([view[:n_rows] for view in sampled]), rng)
-
-    def _fit_codes(self, points: Matrix, rng: RandomState) -> None:
-        """Principal axes, damped where neighbours disagree, and rotated over all the bits."""
-        mean = points.mean(axis=0)
-        points, count = points - mean, min(self.n_bits, _MOST_AXES)
-        if points.shape[1] <= _WIDEST_FOR_EIGH:
-            axes = top_eigenpairs(gram(points), count)[1].astype(np.float32)
-        else:
-            from sklearn.utils.extmath import randomized_svd
-
-            axes = randomized_svd(points, count, random_state=rng)[2].T
-        scores = points @ axes
-        a, b = scores[neighbour_pairs(points[:_POOL_ROWS], N_NEIGHBOURS)[0].T]
-        agreement = np.einsum("ij,ij->j", a, b) / np.einsum("ij,ij->j", a, a).clip(1e-9)
-        damping = agreement.clip(0.02, 1) ** np.float32(0.25)
-        rotation, _ = quantizing_rotation(scores * damping, _ROTATION_ROUNDS, rng, self.n_bits)
-        self.components_: Matrix = (axes * damping) @ rotation
-        self.intercept_: Matrix = -mean @ self.components_
+        points = coder.coordinates([view[:n_rows] for view in sampled])
+        coder.components, coder.intercept = _hyperplanes(points, self.n_bits, rng)
 
     def _project(self, views: list[View]) -> Matrix:
-        return self._coordinates(views) @ self.components_ + self.intercept_
+        return self.coder_.project(views)
 
-    def _vectors(self, views: list[View]) -> Vectors:
-        plain = np.asarray(unit_rows(self.joiner_(views)), np.float32)
-        return self.taught_.vectors(views, plain) if self.taught_ else Vectors(plain, [], plain)
 
-    def _coordinates(self, views: list[View]) -> Matrix:
-        vectors = self._vectors(views)
-        return self.taught_.coordinates(vectors) if self.taught_ else vectors.plain
-
-    def _compare(self, queries: Vectors, items: Vectors) -> Matrix:
-        cosines: Matrix = (queries.plain @ items.plain.T).clip(-1, 1)
-        return self.taught_.similarity(queries, items, cosines) if self.taught_ else cosines
+def _hyperplanes(points: Matrix, n_bits: int, rng: RandomState) -> tuple[Matrix, Matrix]:
+    """Principal axes, damped where neighbours disagree, and rotated over all the bits."""
+    mean = points.mean(axis=0)
+    points, count = points - mean, min(n_bits, _MOST_AXES)
+    if points.shape[1] <= _WIDEST_FOR_EIGH:
+        axes = top_eigenpairs(gram(points), count)[1].astype(np.float32)
+    else:
+        axes = randomized_svd(points, count, random_state=rng)[2].T
+    scores = points @ axes
+    a, b = scores[neighbour_pairs(points[:_POOL_ROWS], N_NEIGHBOURS)[0].T]
+    agreement = np.einsum("ij,ij->j", a, b) / np.einsum("ij,ij->j", a, a).clip(1e-9)
+    damping = agreement.clip(0.02, 1) ** np.float32(0.25)
+    rotation, _ = quantizing_rotation(scores * damping, _ROTATION_ROUNDS, rng, n_bits)
+    components = (axes * damping) @ rotation
+    return components, -mean @ components

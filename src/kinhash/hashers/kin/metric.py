@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from numpy.random import RandomState
-from scipy.optimize import minimize
 
 from kinhash.hashers.kernels import KernelMap
 from kinhash.hashers.kin.lesson import Rows
@@ -74,6 +73,8 @@ class Metric:
 
     def tune(self, X: Matrix, targets: Matrix, rng: RandomState) -> None:
         """Descend on the error of predicting each row's `targets` from the other rows'."""
+        from scipy.optimize import minimize
+
         rows = sample_rows(len(X), _ROWS, rng)
         X, wanted = X[rows], (targets[rows] - targets[rows].mean(axis=0)).astype(np.float64)
         if len(X) < 4 or not wanted.any():
