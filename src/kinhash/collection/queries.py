@@ -16,6 +16,7 @@ from kinhash.collection.results import Item, Match
 from kinhash.collection.rows import Stored
 from kinhash.collection.searching import MOST_FRAMES, Example
 from kinhash.collection.settings import Settings
+from kinhash.collection.vector_batches import LARGEST_VALUE
 from kinhash.errors import CollectionError
 
 if TYPE_CHECKING:
@@ -64,7 +65,9 @@ class Query:
 
 def listed(query: Any) -> list[Any]:
     """A list of floats is one vector, and any other list holds several examples."""
-    is_list = isinstance(query, list | tuple) and not any(isinstance(one, float) for one in query)
+    is_list = isinstance(query, list | tuple) and not any(
+        isinstance(one, float | np.floating) for one in query
+    )
     return list(query) if is_list else [query]
 
 
@@ -79,7 +82,7 @@ def _of_vectors(source: Any, catalogue: Catalogue, settings: Settings) -> Exampl
         raise ValueError(
             f"A query must be an id or {width} numbers, not {vector.dtype} {vector.shape}."
         )
-    if not (np.abs(vector.astype(np.float64)) < 1e18).all():
+    if not (np.abs(vector.astype(np.float64)) < LARGEST_VALUE).all():
         raise ValueError("The query contains NaN, infinity or values past 1e18.")
     return Example(views=vector.astype(np.float32).reshape(1, width))
 

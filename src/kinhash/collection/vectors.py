@@ -1,12 +1,12 @@
-"""Collections of the user's own vectors, under the user's own ids."""
+"""Updating a collection of the user's own vectors, under the user's own ids."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from hashlib import blake2b
-from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,19 +16,14 @@ from kinhash.collection.recipe import new_settings, with_codes
 from kinhash.collection.results import Progress, UpdateReport
 from kinhash.collection.rows import Stored
 from kinhash.collection.settings import Settings, ViewForm
+from kinhash.collection.vector_batches import Batch
 from kinhash.collection.writer import Writer
 from kinhash.errors import CollectionError, DataError
-from kinhash.hashers.views import as_views, checked_rows, widths_of
+from kinhash.hashers.views import as_views, widths_of
 from kinhash.media.walking import Stamp
 
-_VALUES_A_COMMIT = 1 << 24
-_NO_PRINT = np.empty(0, np.uint8)
-
-
-class Batch(NamedTuple):
-    ids: Sequence[Any]  # strings or integers
-    X: Any  # a matrix, or a list of views
-    names: Sequence[str] = ()  # of the views
+_VALUES_AT_ONCE, _MOST_ROWS_AT_ONCE = 1 << 24, 1 << 17
+_NO_PRINT, _NO_STAMP = np.empty(0, np.uint8), Stamp(0, 0, 0)
 
 
 def update_vectors(
@@ -40,91 +35,123 @@ def update_vectors(
     prune: bool,
     progress: Progress,
 ) -> UpdateReport:
-    """Under `write_lock`. Each batch is checked whole before any of it is stored."""
+    """Under `write_lock`. All is read and checked before any of it is stored."""
     stored = stored_settings(store)
     if stored and stored.has_pictures:
         raise CollectionError(f"{store} holds a folder's pictures. Keep your vectors in another.")
     wanted = stored and with_codes(stored, method, bits)
-    writer = stored and Writer(store, replace(stored, complete=False), progress)
-    report, seen, unwanted = UpdateReport(), set[str](), list(map(name_of, remove))
-    for batch in (Batch(*batch) for batch in batches):
-        views, names = as_views(batch.X), _new_names(batch.ids, seen)
-        if len(names) != len(views[0]):
-            raise ValueError(f"There are {len(names):,} ids for {len(views[0]):,} vectors.")
-        if not (writer and wanted):
-            features = list(batch.names) or [f"view{i + 1}" for i in range(len(views))]
-            fresh = new_settings(features, list(map(ViewForm, widths_of(views))))
-            wanted = with_codes(replace(fresh, has_pictures=False), method, bits)
-            writer = Writer(store, replace(wanted), progress)
-        step = max(_VALUES_A_COMMIT // sum(widths_of(views)), 1)
-        runs = [slice(start, start + step) for start in range(0, len(names), step)]
-        for run in runs[1:]:
-            joined(views, wanted, run)
-        for run in runs:
-            _store(writer, names[run], joined(views, wanted, run), report)
-            progress("Reading", report.added + report.updated + report.unchanged, None)
-    if not (writer and wanted):
-        raise DataError("A new collection needs at least one vector.")
-    if unwanted or prune:
-        with transaction(store) as catalogue:
-            gone = {*catalogue.files(unwanted), *(catalogue.files().keys() - seen if prune else ())}
-        if unknown := [name for name in unwanted if name not in gone]:
-            raise DataError(f"The id {unknown[0]!r} is not in the collection. None was removed.")
+    unwanted = Batch([remove] if isinstance(remove, str) else list(remove), None).id_names()
+    with TemporaryFile(dir=store) as spool:
+        changes = _Changes(store, spool, is_new=not stored, prune=prune)
+        for given in batches:
+            batch = (batch := Batch(*given))._replace(X=as_views(batch.X))
+            if not wanted:
+                fresh = new_settings(batch.view_names(), list(map(ViewForm, widths_of(batch.X))))
+                wanted = with_codes(replace(fresh, has_pictures=False), method, bits)
+            changes.take(batch, wanted)
+            progress("Reading", len(changes.seen), None)
+        if not wanted:
+            raise DataError("A new collection needs at least one vector.")
+        gone = changes.to_remove(unwanted)
+        writer = Writer(store, replace(stored or wanted, complete=False), progress)
+        changes.store_with(writer)
+    if gone:
         writer.add(dict.fromkeys(gone), [])
-        report.removed = len(gone)
     writer.finish(wanted, stored)
-    return report
+    return replace(changes.report, removed=len(gone))
 
 
-def name_of(given: Any) -> str:
-    if not isinstance(given, str | Integral) or given == "":
-        raise ValueError(f"An id must be an integer or a string with some text, not {given!r}.")
-    return str(given)
+class _Changes:
+    """The vectors that are new or differ. They wait on the disk, and only their ids in memory."""
 
+    def __init__(self, store: Path, spool: IO[bytes], *, is_new: bool, prune: bool) -> None:
+        self.store, self.spool, self.is_new, self.prune = store, spool, is_new, prune
+        self.report, self.seen, self.waiting = UpdateReport(), set[str](), list[str]()
 
-def joined(views: list[Any], settings: Settings, rows: slice = slice(None)) -> Stored:
-    """Views side by side, as they are stored."""
-    if (found := widths_of(views)) != (expected := [form.width for form in settings.forms]):
-        found_text, expected_text = (" + ".join(map(str, one)) for one in (found, expected))
-        raise DataError(
-            f"The vectors have {found_text} values, and the collection's {expected_text}."
-        )
-    stored = np.hstack(checked_rows(views, rows))
-    if np.abs(stored).max() > 1e18:  # their squares must fit float32
-        raise DataError("The vectors hold values past 1e18. Scale them down.")
-    return stored.astype(np.float32, copy=False)
+    def take(self, batch: Batch, settings: Settings) -> None:
+        if len(names := batch.id_names()) != len(batch.X[0]):
+            raise ValueError(f"There are {len(names):,} ids for {len(batch.X[0]):,} vectors.")
+        for name in names:
+            if name in self.seen:
+                raise batch.error(f"The id {name!r} is given twice.")
+            self.seen.add(name)
+        step = _rows_at_once(settings)
+        for start in range(0, len(names), step):
+            run = slice(start, start + step)
+            self._keep_changed(batch, names[run], batch.joined(settings, run))
 
+    def to_remove(self, unwanted: list[str]) -> list[str]:
+        if both := self.seen.intersection(unwanted):
+            raise DataError(f"The id {min(both)!r} is both given and to be removed.")
+        known = self._known(None if self.prune else unwanted)
+        if unknown := [name for name in unwanted if name not in known]:
+            raise DataError(f"The id {unknown[0]!r} is not in the collection. None was removed.")
+        return [name for name in known if name not in self.seen]
 
-def _new_names(ids: Sequence[Any], seen: set[str]) -> list[str]:
-    names = list(map(name_of, ids.tolist() if isinstance(ids, np.ndarray) else ids))
-    for name in names:
-        if name in seen:
-            raise DataError(f"The id {name!r} is given twice.")
-        seen.add(name)
-    return names
-
-
-def _store(writer: Writer, names: list[str], stored: Stored, report: UpdateReport) -> None:
-    if not writer.settings.commit:
-        with writer.commit():
-            pass
-    files, items = {}, []
-    with transaction(writer.store) as catalogue:
-        before, has_absent = catalogue.files(names), bool(catalogue.absent_items())
-        for name, row in zip(names, stored, strict=True):
-            # Labels are tied to the first half, so they stay with an id whose vector changes.
-            digest = b"".join(
-                blake2b(part, digest_size=KEY_BYTES).digest()
-                for part in (os.fsencode(name), row.data)
+    def store_with(self, writer: Writer) -> None:
+        if self.is_new:
+            with writer.commit():
+                pass
+        self.spool.seek(0)
+        step, record = _rows_at_once(writer.settings), _record(_width(writer.settings))
+        for start in range(0, len(self.waiting), step):
+            writer.progress("Storing", start, len(self.waiting))
+            names = self.waiting[start : start + step]
+            records = np.frombuffer(self.spool.read(len(names) * record.itemsize), record)
+            digests = records["digest"].tolist()
+            with transaction(self.store) as catalogue:  # a removed vector may still be stored
+                kept = set(filter(catalogue.times_of, digests if catalogue.absent_items() else ()))
+            writer.add(
+                {
+                    n: FileRecord(_NO_STAMP, digest)
+                    for n, digest in zip(names, digests, strict=True)
+                },
+                [
+                    Described(Facts(digest), views, _NO_PRINT)
+                    for digest, views in zip(digests, records["views"], strict=True)
+                    if digest not in kept
+                ],
             )
-            if name in before and before[name].digest == digest:
-                report.unchanged += 1
-                continue
-            files[name] = FileRecord(Stamp(0, 0, 0), digest)
-            if not (has_absent and catalogue.times_of(digest)):
-                items.append(Described(Facts(digest), row, _NO_PRINT))
-    report.updated += (n_known := len(files.keys() & before.keys()))
-    report.added += len(files) - n_known
-    if files:
-        writer.add(files, items)
-        writer.compact(keep_absent=True)
+            writer.compact(keep_absent=True)
+
+    def _keep_changed(self, batch: Batch, names: list[str], stored: Stored) -> None:
+        # Labels are tied to the first half, so they stay with an id whose vector changes.
+        digests = [
+            blake2b(os.fsencode(name), digest_size=KEY_BYTES).digest()
+            + blake2b(row.data, digest_size=KEY_BYTES).digest()
+            for name, row in zip(names, stored, strict=True)
+        ]
+        before = {name: record.digest for name, record in self._known(names).items()}
+        rows = [row for row, name in enumerate(names) if before.get(name) != digests[row]]
+        replaced = [names[row] for row in rows if names[row] in before]
+        if replaced and batch.is_numbered and not self.prune:
+            last = max(map(int, filter(str.isdecimal, self._known(None))), default=0)
+            raise batch.error(
+                f"The rows have no ids, and row {replaced[0]} would replace another vector of that "
+                f"number. Add them with --first-id {last + 1}, or replace with --first-id 0."
+            )
+        records = np.empty(len(names), _record(stored.shape[1]))
+        records["digest"], records["views"] = digests, stored
+        self.spool.write((records if len(rows) == len(names) else records[rows]).data)
+        self.waiting += (names[row] for row in rows)
+        self.report.unchanged += len(names) - len(rows)
+        self.report.updated += len(replaced)
+        self.report.added += len(rows) - len(replaced)
+
+    def _known(self, names: list[str] | None) -> dict[str, FileRecord]:
+        if self.is_new:
+            return {}
+        with transaction(self.store) as catalogue:
+            return catalogue.files(names)
+
+
+def _width(settings: Settings) -> int:
+    return sum(form.width for form in settings.forms)
+
+
+def _rows_at_once(settings: Settings) -> int:
+    return min(max(_VALUES_AT_ONCE // _width(settings), 1), _MOST_ROWS_AT_ONCE)
+
+
+def _record(width: int) -> np.dtype[np.void]:
+    return np.dtype([("digest", np.void, 2 * KEY_BYTES), ("views", np.float32, (width,))])

@@ -1,7 +1,9 @@
-"""Feature files: `.npy`, `.npz`, MATLAB's `.mat`, and text tables."""
+"""Feature files: `.npy`, `.npz`, MATLAB's `.mat`, Parquet, and text tables."""
 
 import re
 import zipfile
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +13,11 @@ from scipy import sparse
 
 from kinhash._files import StrPath
 from kinhash.errors import DataError
-from kinhash.evaluation.feature_tables import LABEL_NAMES, read_features, read_labels
+from kinhash.evaluation.feature_columns import LABEL_NAMES, Run, Wanted, is_id
+from kinhash.evaluation.feature_tables import read_labels, table_ids, table_runs
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
 class FeatureSet(NamedTuple):
@@ -39,27 +43,60 @@ def load_features(*paths: StrPath) -> FeatureSet:
     views: list[NDArray[Any]] = []
     labels, columns = None, []
     for path in map(Path, paths):
-        names: list[str] = []
-        if path.suffix.lower() in _TABLE_SUFFIXES:
-            matrix, own_labels, names = read_features(path)
-            found = [matrix]
-        else:
-            found, own_labels = _split(path, _arrays(path))
-        labels = own_labels if labels is None else labels
-        for view in found:
+        runs = list(feature_runs(path, Wanted(labels=labels is None)))
+        if labels is None and runs[0].labels is not None:
+            labels = _stacked([run.labels for run in runs])
+        for view in map(_stacked, zip(*(run.views for run in runs), strict=True)):
             if views and len(view) != len(views[0]):
                 raise DataError(
                     f"{path} has a view of {len(view):,} rows, after one of {len(views[0]):,}."
                 )
             views.append(view)
-            columns.append(names)
+            columns.append(list(runs[0].columns))
     return FeatureSet(views, labels, columns)
+
+
+def feature_runs(path: Path, wanted: Wanted) -> Iterator[Run]:
+    """Tables and Parquet come a few rows at a time, `.npy` mapped, and the others whole."""
+    if (suffix := path.suffix.lower()) in _TABLE_SUFFIXES:
+        return table_runs(path, wanted)
+    if suffix in _PARQUET_SUFFIXES:
+        from kinhash.evaluation.feature_parquet import parquet_runs
+
+        return parquet_runs(path, wanted)
+    return iter([_split(path, _arrays(path), wanted)])
+
+
+def load_ids(path: StrPath, column: str | None = None) -> list[Any]:
+    """Read the lines of a `.txt`, or the ids of a table or of a file of arrays."""
+    path, wanted = Path(path), Wanted(ids=True, id_column=column)
+    ids: list[Any] | None
+    if (suffix := path.suffix.lower()) in (".txt", ""):  # commas and quotes are part of an id
+        lines = path.read_text("utf-8-sig", "surrogateescape").split("\n")
+        ids = list(filter(None, map(str.strip, lines)))
+    elif suffix in _TABLE_SUFFIXES:
+        ids = table_ids(path, wanted)
+    elif suffix in _PARQUET_SUFFIXES:
+        from kinhash.evaluation.feature_parquet import parquet_ids
+
+        ids = parquet_ids(path, wanted)
+    else:
+        arrays = _arrays(path)
+        name = next(iter(arrays)) if len(arrays) == 1 else _id_name(path, arrays, wanted)
+        ids = None if name is None else _as_ids(path, arrays[name])
+    if ids is None:
+        raise DataError(f"{path} has no column called id. Name one with --id-column.")
+    return ids
 
 
 def load_labels(path: StrPath, n_rows: int) -> NDArray[Any]:
     """Read a class, or a row of 0/1 tags, for each of `n_rows` items."""
     if (path := Path(path)).suffix.lower() in _TABLE_SUFFIXES:
         labels = read_labels(path, n_rows)
+    elif path.suffix.lower() in _PARQUET_SUFFIXES:
+        from kinhash.evaluation.feature_parquet import parquet_labels
+
+        labels = parquet_labels(path)
     else:
         arrays = _arrays(path)
         named = [arrays[name] for name in arrays if len(arrays) == 1 or name.lower() in LABEL_NAMES]
@@ -75,7 +112,9 @@ def _arrays(path: Path) -> dict[str, Any]:
     from scipy.io import loadmat, matlab
 
     if (suffix := path.suffix.lower()) not in (".npy", ".npz", ".mat"):
-        raise DataError(f"{path} must end in .npy, .npz, .mat, {', '.join(_TABLE_SUFFIXES)}.")
+        raise DataError(
+            f"{path} must end in .npy, .npz, .mat, .parquet, {', '.join(_TABLE_SUFFIXES)}."
+        )
     with path.open("rb") as file:
         try:
             if suffix == ".npy":
@@ -92,6 +131,7 @@ def _arrays(path: Path) -> dict[str, Any]:
             TypeError,
             ValueError,
             zipfile.BadZipFile,
+            zlib.error,
             matlab.MatReadError,
         ) as error:
             raise DataError(
@@ -99,20 +139,34 @@ def _arrays(path: Path) -> dict[str, Any]:
             ) from error
 
 
-def _split(path: Path, arrays: dict[str, Any]) -> tuple[list[NDArray[Any]], NDArray[Any] | None]:
+def _stacked(parts: Any) -> NDArray[Any]:
+    """One part stays as it is, since it may be mapped."""
+    whole: NDArray[Any] = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return whole
+
+
+def _split(path: Path, arrays: dict[str, Any], wanted: Wanted) -> Run:
     """The views are `X`, a matrix or a cell array of them, or else every matrix by name."""
     label_names = [name for name in arrays if name.lower() in LABEL_NAMES]
     labels = _as_labels(arrays[label_names[0]]) if label_names else None
-    others = sorted(arrays.keys() - set(label_names), key=_natural_order)
-    names = [name for name in others if name.lower() == "x"] or [
-        name
-        for name in others
-        if arrays[name].ndim == 2 and (min(arrays[name].shape) > 1 or _is_cell(arrays[name]))
-    ]
+    id_name = _id_name(path, arrays, wanted)
+    ids = None if id_name is None else _as_ids(path, arrays[id_name])
+    id_names = [name for name in arrays if is_id(name) and _is_vector(arrays[name])]
+    others = sorted(arrays.keys() - {*label_names, *id_names, id_name or ""}, key=_natural_order)
+    matrices = [name for name in others if arrays[name].ndim == 2]
+    names = (
+        [list(arrays)[place] for place in wanted.features_among(path, list(arrays))]
+        if wanted.columns
+        else [name for name in others if name.lower() == "x"]
+        or [name for name in matrices if min(arrays[name].shape) > 1 or _is_cell(arrays[name])]
+        or [name for name in matrices if arrays[name].shape[1] > 1]  # a single item
+    )
     views = []
     for name in names:
         for part in arrays[name].ravel() if _is_cell(arrays[name]) else [arrays[name]]:
             view = part.toarray() if sparse.issparse(part) else np.asarray(part)
+            if wanted.ids and view.ndim == 1 and view.dtype.kind == "f":  # a single vector
+                view = view[None]
             if view.ndim != 2 or view.dtype.kind not in "biuf" or not view.size:
                 raise DataError(
                     f"{path}: {name} must be a matrix of numbers, not {view.dtype} {view.shape}."
@@ -121,13 +175,38 @@ def _split(path: Path, arrays: dict[str, Any]) -> tuple[list[NDArray[Any]], NDAr
     if not views:
         raise DataError(f"{path} holds no matrix of features.")
     # MATLAB users often keep one item a column.
-    n_items = len(views[0]) if labels is None else len(labels)
-    if labels is None and len(set(map(len, views))) > 1:
+    counts = {what: len(one) for what, one in (("labels", labels), ("ids", ids)) if one is not None}
+    n_items = next(iter(counts.values()), len(views[0]))
+    if not counts and len(set(map(len, views))) > 1:
         n_items = views[0].shape[1]
     views = [view.T if len(view) != n_items == view.shape[1] else view for view in views]
-    if labels is not None and len(views[0]) != n_items:
-        raise DataError(f"{path} holds {n_items:,} labels, but {len(views[0]):,} items.")
-    return views, labels
+    for what, count in [*counts.items(), *(("rows in one view", len(view)) for view in views)]:
+        if count != len(views[0]):
+            raise DataError(f"{path} holds {count:,} {what}, but {len(views[0]):,} items.")
+    is_named = len(names) == len(views) and names[0].lower() != "x"
+    return Run(views, labels, ids, id_name or "", names if is_named else ())
+
+
+def _id_name(path: Path, arrays: dict[str, Any], wanted: Wanted) -> str | None:
+    names = [name for name in arrays if _is_vector(arrays[name])]
+    return None if (place := wanted.id_among(path, names)) is None else names[place]
+
+
+def _as_ids(path: Path, array: Any) -> list[Any]:
+    """MATLAB keeps whole numbers as floats, and pads the rows of a matrix of text."""
+    if not _is_vector(array):
+        raise DataError(f"{path}: the ids must be a vector, not of shape {array.shape}.")
+    if (ids := _as_labels(array)).dtype.kind == "S":
+        ids = np.strings.decode(ids, "utf-8", "surrogateescape")
+    if ids.dtype.kind == "U" and path.suffix.lower() == ".mat":
+        ids = np.strings.rstrip(ids)
+    if ids.dtype.kind == "f" and ((ids == ids.round()) & (np.abs(ids) <= 2.0**53)).all():
+        ids = ids.astype(np.int64)
+    return list(ids.tolist())
+
+
+def _is_vector(array: Any) -> bool:
+    return bool(array.ndim == 1 or (array.ndim == 2 and 1 in array.shape))
 
 
 def _is_cell(array: Any) -> bool:

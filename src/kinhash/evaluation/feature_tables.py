@@ -1,6 +1,7 @@
 """Features, labels and pairs from text tables."""
 
 import re
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -9,68 +10,64 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinhash._files import StrPath
-from kinhash._names import class_name, plain_number
+from kinhash._names import from_cell, plain_number
 from kinhash.errors import DataError
-from kinhash.evaluation.tables import Table, column_name, open_table, yes_or_no
+from kinhash.evaluation.feature_columns import (
+    LABEL_NAMES,
+    Run,
+    Wanted,
+    classes,
+    is_feature,
+    rows_a_run,
+)
+from kinhash.evaluation.tables import Row, Table, column_name, open_table, yes_or_no
 from kinhash.hashers.supervision import Pairs
 
-LABEL_NAMES = ("y", "label", "labels", "class", "target", "gt", "gnd", "truth", "tags")
-_ID_NAMES = ("", "id", "index", "row", "name", "path", "file", "filename", "image", "unnamed: 0")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
-def read_features(path: Path) -> tuple[NDArray[np.float64], NDArray[Any] | None, list[str]]:
-    """Every column is a feature, but for a label or id that the header names.
-
-    Returns the features, any labels, and the features' names if there is a header.
-    """
+def table_runs(path: Path, wanted: Wanted) -> Iterator[Run]:
+    """Every column is a feature, but for a label or id that the header names."""
     with open_table(path) as table:
         names = _header(table)
-        width = len(names)
-        columns = [i for i, name in enumerate(names) if name not in LABEL_NAMES + _ID_NAMES]
-        label_columns = [i for i, name in enumerate(names) if name in LABEL_NAMES]
-        if len(label_columns) > 1:
-            raise DataError(
-                f"{path} has several label columns: {[names[i] for i in label_columns]}."
-            )
-        rows, labels = [], []
+        if not (first := next(table.rows, None)):
+            raise DataError(f"{path} holds no rows of numbers.")
+        rows, width = chain([first], table.rows), len(names or first[1])
+        id_place, columns = wanted.id_among(path, names), wanted.features_among(path, names)
+        if not (columns := columns if names else list(range(width))):
+            raise DataError(f"{path} has no column of features.")
+        labels = [i for i, name in enumerate(names) if name in LABEL_NAMES and not wanted.columns]
+        if len(labels) > 1 and wanted.labels:
+            raise DataError(f"{path} has several label columns: {[names[i] for i in labels]}.")
         commas: dict[bool, int] = {}  # a line where one could mark thousands, or could not
-        for line, cells in table.rows:
-            if not width:
-                width, columns = len(cells), list(range(len(cells)))
-            if len(cells) > width or len(cells) <= max(columns, default=width):
-                raise table.error(
-                    line, f"{len(cells)} cells, where {width} with numbers are expected"
-                )
-            if column_name(cells[0]) in ("total", "totals", "sum"):
-                raise table.error(line, "a row of totals is not an item; remove it")
-            for i in label_columns:
-                labels.append(label := _cell(cells, i))
-                if names[i] == "y" and not (table.number(label) or 0.0).is_integer():
-                    raise table.error(
-                        line,
-                        f"column y holds {label}, which is no class; rename it if it is a feature",
-                    )
-            try:
-                rows.append(np.array([cells[i] for i in columns], np.float64))
-            except ValueError:
-                rows.append(np.array([_number(table, line, i, cells[i]) for i in columns]))
-                commas |= {
-                    bool(_THOUSANDS.fullmatch(cells[i])): line for i in columns if "," in cells[i]
-                }
-            if not np.isfinite(rows[-1]).all():
-                raise table.error(line, "a feature is NaN or infinite")
+        while run := list(islice(rows, rows_a_run(8 * width))):  # text is bulkier than numbers
+            _check_rows(table, run, width, columns)
+            if "y" in names and not wanted.columns:
+                _check_classes(table, run, names.index("y"))
+            has_labels = labels and wanted.labels
+            yield Run(
+                [_numbers(table, run, columns, commas)],
+                classes([_cell(cells, labels[0]) for _, cells in run]) if has_labels else None,
+                None if id_place is None else [_id(table, row, id_place) for row in run],
+                "" if id_place is None else names[id_place],
+                columns=[names[i] for i in columns if names],
+            )
         if commas.keys() == {True}:
             raise table.error(
                 commas[True], "commas may mark decimals or thousands; use points for decimals"
             )
-    if not rows:
-        raise DataError(f"{path} holds no rows of numbers.")
-    return (
-        np.vstack(rows),
-        _classes(labels) if labels else None,
-        [names[i] for i in columns if names],
-    )
+
+
+def table_ids(path: Path, wanted: Wanted) -> list[str] | None:
+    """A column of ids, or one id a line with no header."""
+    with open_table(path) as table:
+        if not (first := next(table.rows, None)):
+            return []
+        if (place := wanted.id_among(path, first[1])) is not None:
+            return [_id(table, row, place) for row in table.rows]
+        rows = [first, *table.rows]
+        is_list = all(len(cells) == 1 for _, cells in rows)
+        return [_id(table, row, 0) for row in rows] if is_list else None
 
 
 def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
@@ -80,12 +77,12 @@ def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
     for start, cells in enumerate(rows[:10]):
         names = list(map(column_name, cells))
         if named := [i for i, name in enumerate(names) if name in LABEL_NAMES]:
-            return _classes([_cell(cells, named[0]) for cells in rows[start + 1 :]])
+            return classes([_cell(cells, named[0]) for cells in rows[start + 1 :]])
     if all(len(cells) == 1 for cells in rows):
         labels = [cell for (cell,) in rows]
         has_header = len(labels) == n_rows + 1 and labels.count(labels[0]) == 1
-        return _classes(labels[has_header:])
-    return read_features(path)[0]
+        return classes(labels[has_header:])
+    return np.vstack([run.views[0] for run in table_runs(path, Wanted())])
 
 
 def load_pairs(path: StrPath, n_rows: int) -> tuple[Pairs, Pairs]:
@@ -118,7 +115,7 @@ def _header(table: Table) -> list[str]:
     (line, first), (_, second) = top[0], top[-1]
     numbers = [sum(table.number(cell) is not None for cell in cells) for cells in (first, second)]
     names = list(map(column_name, first))
-    counting = [name for name in names if name not in LABEL_NAMES + _ID_NAMES]
+    counting = list(filter(is_feature, names))
     is_header = not numbers[0] and any(names)
     if len(counting) > 1 and counting == list(
         map(str, range(len(counting)))
@@ -147,6 +144,42 @@ def _number(table: Table, line: int, column: int, cell: str) -> float:
     return number
 
 
-def _classes(cells: list[str]) -> NDArray[Any]:
-    """An empty cell is unlabelled."""
-    return np.array([class_name(cell) or "-1" for cell in cells])
+def _check_rows(table: Table, rows: list[Row], width: int, columns: list[int]) -> None:
+    last = max(columns)
+    for line, cells in rows:
+        if not last < len(cells) <= width:
+            raise table.error(line, f"{len(cells)} cells, where {width} with numbers are expected")
+        if cells[0].casefold() in ("total", "totals", "sum"):
+            raise table.error(line, "a row of totals is not an item; remove it")
+
+
+def _check_classes(table: Table, rows: list[Row], column: int) -> None:
+    """A column called y may be a coordinate."""
+    for line, cells in rows:
+        if not (table.number(label := _cell(cells, column)) or 0.0).is_integer():
+            raise table.error(
+                line, f"column y holds {label}, which is no class; rename it if it is a feature"
+            )
+
+
+def _numbers(
+    table: Table, rows: list[Row], columns: list[int], commas: dict[bool, int]
+) -> NDArray[np.float64]:
+    matrix = np.empty((len(rows), len(columns)))
+    for row, (line, cells) in enumerate(rows):
+        try:
+            matrix[row] = [float(cells[i]) for i in columns]
+        except ValueError:
+            matrix[row] = [_number(table, line, i, cells[i]) for i in columns]
+            commas |= {
+                bool(_THOUSANDS.fullmatch(cells[i])): line for i in columns if "," in cells[i]
+            }
+    if not (is_finite := np.isfinite(matrix).all(axis=1)).all():
+        raise table.error(rows[is_finite.argmin()][0], "a feature is NaN or infinite")
+    return matrix
+
+
+def _id(table: Table, row: Row, column: int) -> str:
+    if not (cell := _cell(row[1], column)):
+        raise table.error(row[0], "the id is empty")
+    return from_cell(cell)
