@@ -20,6 +20,7 @@ def vectors(tmp_path):
 def test_an_id_and_its_vector_find_the_same(vectors):
     found = vectors.search("shop/7")
     assert found == vectors.search(X[7]) == vectors.search(X[7].tolist())
+    assert found == vectors.search(list(X[7].astype(np.float32)))
     assert (found[0].path, found[0].score) == ("shop/7", 1)
     assert {Y[IDS.index(match.path)] for match in found} == {Y[7]}
 
@@ -53,8 +54,22 @@ def test_updates_go_by_id_and_labels_stay(vectors):
 )
 def test_a_bad_batch_is_named_and_not_stored(vectors, batch, message):
     with pytest.raises((KinhashError, ValueError), match=message):
-        vectors.update_vectors([batch])
-    assert vectors.info().items == 200
+        vectors.update_vectors([(["sound"], [view[:1] for view in VIEWS]), batch])
+    assert (vectors.info().items, vectors.info().complete) == (200, True)
+
+
+def test_a_removed_vector_can_come_back(vectors):
+    before = vectors.search(IDS[7])
+    assert vectors.update_vectors(remove=IDS[7]).removed == 1
+    assert IDS[7] not in [match.path for match in vectors.search(X[7])]
+    assert vectors.update_vectors([(IDS, VIEWS)]) == UpdateReport(added=1, unchanged=199)
+    assert vectors.search(IDS[7]) == before
+
+
+def test_many_commits_store_what_one_does(vectors, tmp_path, monkeypatch):
+    monkeypatch.setattr("kinhash.collection.vectors._MOST_ROWS_AT_ONCE", 64)
+    (other := Collection(tmp_path / "other")).update_vectors([(IDS, VIEWS)], bits=32)
+    assert other.encode(IDS).tolist() == vectors.encode(list(X)).tolist()
 
 
 def test_vectors_and_pictures_do_not_mix(vectors, collection):

@@ -1,13 +1,25 @@
 """The commands that make a collection and look after it."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from kinhash.cli.options import FolderOption, JsonOption, ModelOption, StoreOption, locate
 from kinhash.cli.output import progress_bar, say, show, show_json
+
+IdColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column of ids, if it is not called id.")
+]
+ColumnsOption = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="NAME", help="Take features only from these columns."),
+]
+SideBySideOption = Annotated[
+    bool, typer.Option("--side-by-side", help="The files are views of the same rows.")
+]
 
 
 def index(
@@ -31,27 +43,85 @@ def index(
         typer.Option(metavar="PATTERN", help="Leave out, as in .gitignore; '' clears the list."),
     ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Forget files that may only be on an unplugged drive.")
+        bool,
+        typer.Option(
+            "--prune",
+            help="Forget files that may only be on an unplugged drive, or vectors not given.",
+        ),
     ] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Read the pictures on this Ray cluster, or local."),
+    ] = None,
+    vectors: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Your own vectors: .npy, .npz, .mat, CSV or Parquet."),
+    ] = None,
+    ids: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Their ids, one a line or in a column.")
+    ] = None,
+    first_id: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Number rows with no ids from here.")
+    ] = None,
+    id_column: IdColumnOption = None,
+    columns: ColumnsOption = None,
+    side_by_side: SideBySideOption = False,
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Forget the vector of this id.")
+    ] = None,
+    remove_ids: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Forget the vectors of the ids in here.")
+    ] = None,
     folder: FolderOption = None,
     store: StoreOption = None,
     model_dir: ModelOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a folder searchable, or bring it up to date.
+    """Make a folder of pictures, or your own vectors, searchable; or bring them up to date.
 
     Only files that changed are read. A setting that is left out stays as it was.
     """
+    check_needs_vectors(
+        vectors,
+        ids=ids,
+        first_id=first_id,
+        id_column=id_column,
+        column=columns,
+        side_by_side=side_by_side,
+    )
     collection = locate(pictures or folder, store, model_dir)
-    with progress_bar() as progress:
-        report = collection.update(
-            features=features,
-            method=method,
-            bits=bits,
-            exclude=exclude or None,
-            prune=prune,
-            progress=progress,
+    if vectors or remove or remove_ids or collection.holds_vectors():
+        from kinhash.collection.vector_files import read_vectors
+        from kinhash.evaluation.feature_files import load_ids
+
+        if features or exclude or ray:
+            raise ValueError("--features, --exclude and --ray are for pictures, not for vectors.")
+        if prune and not vectors:
+            raise ValueError("--prune keeps only what --vectors holds, so it needs --vectors.")
+        batches = read_vectors(
+            *vectors or [],
+            ids=ids,
+            id_column=id_column,
+            first_id=first_id,
+            columns=columns or (),
+            side_by_side=side_by_side,
         )
+        unwanted = [*(remove or []), *(load_ids(remove_ids) if remove_ids else [])]
+        with progress_bar() as progress:
+            report = collection.update_vectors(
+                batches, method=method, bits=bits, remove=unwanted, prune=prune, progress=progress
+            )
+    else:
+        with _reader(ray) as read_all, progress_bar() as progress:
+            report = collection.update(
+                features=features,
+                method=method,
+                bits=bits,
+                exclude=exclude or None,
+                prune=prune,
+                progress=progress,
+                read_all=read_all,
+            )
     if as_json:
         show_json(vars(report) | {"skipped": [one._asdict() for one in report.skipped]})
         return
@@ -103,3 +173,17 @@ def check(
         advice = "Add your vectors again." if repair else "Run `kinhash check --repair`."
         say(f"The collection is damaged. {advice}")
         raise typer.Exit(1)
+
+
+def check_needs_vectors(vectors: list[Path] | None, **options: object) -> None:
+    for name, value in options.items():
+        if not vectors and value is not None and value is not False:
+            raise ValueError(f"--{name.replace('_', '-')} goes with --vectors FILE.")
+
+
+def _reader(address: str | None) -> AbstractContextManager[Any]:
+    if address is None:
+        return nullcontext()
+    from kinhash.distributed import reading_on
+
+    return reading_on(address)

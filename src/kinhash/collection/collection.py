@@ -36,6 +36,11 @@ from kinhash.errors import CollectionError, DamageError, DataError
 from kinhash.media.walking import Skipped
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from kinhash.collection.exporting import ExportReport
+    from kinhash.collection.searching import Example
     from kinhash.collection.sheets import Labels, Pairs
     from kinhash.collection.snapshot import Snapshot
     from kinhash.collection.updating import ReadAll
@@ -127,13 +132,25 @@ class Collection:
 
         `X` is a matrix or a list of views. A known id gets its new vector, and keeps its labels.
         `remove` names ids to forget, and `prune` forgets all that the batches do not hold.
+        A bad batch changes nothing. `vector_files.read_vectors` makes batches of feature files.
         """
         from kinhash.collection.vectors import update_vectors
 
-        with write_lock(self.store):
-            return update_vectors(
-                self.store, batches, method, bits, remove, prune, progress or silent
-            )
+        is_new = not self.folder.exists()
+        try:
+            with write_lock(self.store):
+                return update_vectors(
+                    self.store, batches, method, bits, remove, prune, progress or silent
+                )
+        except BaseException:
+            if is_new:
+                with suppress(OSError):  # it stays if anything was stored
+                    self.folder.rmdir()
+            raise
+
+    def holds_vectors(self) -> bool:
+        """Whether there is a collection here, and it is one of your own vectors."""
+        return bool((settings := stored_settings(self.store)) and not settings.has_pictures)
 
     def search(
         self, query: Any, k: int = 10, *, unlike: Any = (), under: StrPath | None = None
@@ -144,28 +161,57 @@ class Collection:
         `Match`; among your own vectors, an id or a vector. A list of them is one query by several
         examples. `unlike` holds examples to steer away from, and `under` names a sub-folder.
         """
-        from kinhash.collection.queries import Query, judgements_of, listed
+        from kinhash.collection.queries import judgements_of, listed
         from kinhash.collection.searching import Search
 
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}.")
         if not 1 <= (n := len(like := listed(query))) <= MOST_EXAMPLES - len(listed(unlike)):
             raise ValueError(f"A search takes from 1 to {MOST_EXAMPLES:,} examples.")
-        queries = [Query(source, self.relative_path) for source in [*like, *listed(unlike)]]
-        while True:
-            with self.reading() as (catalogue, settings):
-                snapshot = self.snapshot(catalogue, settings)
-                folder = self._sub_folder(under, catalogue)
-                found = [one.example(catalogue, settings) for one in queries]
-                if len(examples := [one for one in found if one]) == len(queries):
-                    judged = judgements_of(examples[0], catalogue, self._lessons)
-                    return Search(
-                        snapshot, catalogue, examples[:n], examples[n:], folder, judged
-                    ).run(int(k))
-                descriptors = snapshot.descriptors
-            for one, example in zip(queries, found, strict=True):
-                if example is None:
-                    one.describe(descriptors, settings)
+        with self._examples([*like, *listed(unlike)], under) as found:
+            catalogue, snapshot, examples, folder = found
+            judged = judgements_of(examples[0], catalogue, self._lessons)
+            search = Search(snapshot, catalogue, examples[:n], examples[n:], folder, judged)
+            return search.run(int(k))
+
+    def encode(self, query: Any) -> "NDArray[np.uint8]":
+        """The codes of what `search` takes, with which to query an export made since the last fit.
+
+        There is a row for each example, and for each key frame of a video.
+        """
+        import numpy as np
+
+        from kinhash.collection.queries import listed
+
+        with self._examples(listed(query)) as (_, snapshot, examples, _):
+            if not snapshot.settings.hasher:
+                raise CollectionError("The collection is empty, so it has no hash functions yet.")
+            return np.vstack(
+                [
+                    snapshot.rows.take("codes", np.sort(one.ids))
+                    if one.views is None
+                    else snapshot.model.encode(one.views)
+                    for one in examples
+                ]
+            )
+
+    def export(
+        self,
+        *paths: StrPath,
+        labels: StrPath | None = None,
+        pairs: StrPath | None = None,
+        progress: Progress | None = None,
+    ) -> "ExportReport":
+        """Write ids, paths and codes as .parquet, .npz, .csv, .faiss or .sql, all of one state.
+
+        `labels` and `pairs` name CSV files for what was taught, in the form that `teach` reads.
+        """
+        from kinhash.collection.exporting import export
+
+        with self.reading():
+            pass
+        labels, pairs = (None if path is None else Path(path) for path in (labels, pairs))
+        return export(self.store, list(map(Path, paths)), labels, pairs, progress or silent)
 
     def teach(
         self,
@@ -181,12 +227,13 @@ class Collection:
         `pairs` is a CSV file `a,b,similar`, or such triples. `folders` takes sub-folders as labels.
         """
         from kinhash.collection import sheets
+        from kinhash.collection.moments import NamesAndMoments
         from kinhash.collection.teaching import Teaching
 
         with self._writing() as settings:
             with self.reading() as (catalogue, _):
                 is_new = labels is not None or pairs is not None or folders
-                names = sheets.Names(catalogue.files() if is_new else {}, self.relative_path)
+                names = NamesAndMoments(catalogue.files() if is_new else {}, self.relative_path)
             lesson = sheets.lesson_from(names, labels, pairs, folders)
             return Teaching(self.store, settings, progress or silent).add(*lesson)
 
@@ -319,6 +366,27 @@ class Collection:
             if self._snapshot is None or self._snapshot.settings.commit != settings.commit:
                 self._snapshot = Snapshot(self.store, catalogue, settings, self._model_dir)
             return self._snapshot
+
+    @contextmanager
+    def _examples(
+        self, sources: Sequence[Any], under: StrPath | None = None
+    ) -> Iterator[tuple[Catalogue, "Snapshot", list["Example"], str]]:
+        """One state, with the sources as examples in it, and the sub-folder that `under` names."""
+        from kinhash.collection.queries import Query
+
+        queries = [Query(source, self.relative_path) for source in sources]
+        while True:
+            with self.reading() as (catalogue, settings):
+                snapshot = self.snapshot(catalogue, settings)
+                folder = self._sub_folder(under, catalogue)
+                found = [one.example(catalogue, settings) for one in queries]
+                if len(examples := [one for one in found if one]) == len(queries):
+                    yield catalogue, snapshot, examples, folder
+                    return
+                descriptors = snapshot.descriptors
+            for one, example in zip(queries, found, strict=True):
+                if example is None:
+                    one.describe(descriptors, settings)
 
     @contextmanager
     def _writing(self) -> Iterator[Settings]:

@@ -1,0 +1,44 @@
+"""`kinhash export`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinhash.cli.options import FolderOption, JsonOption, StoreOption, locate
+from kinhash.cli.output import progress_bar, say, show, show_json
+
+
+def export(
+    outs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[OUT...]", help=".parquet, .npz, .csv, .faiss, or .sql for psql."),
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write your labels, as `teach` reads them.")
+    ] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write your judgements of pairs, likewise.")
+    ] = None,
+    folder: FolderOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write ids, paths and codes for other programs, or what you taught.
+
+    A Faiss index holds no paths, so name a table beside it: codes.faiss codes.csv.
+    """
+    collection = locate(folder, store)
+    with progress_bar() as progress:
+        report = collection.export(*outs or [], labels=labels, pairs=pairs, progress=progress)
+    if as_json:
+        show_json(asdict(report))
+    else:
+        for name, paths in (("codes", outs or []), ("labels", [labels]), ("pairs", [pairs])):
+            for path in filter(None, paths):
+                show(f"{getattr(report, name):,} {name} in {path}")
+    if report.left_out:
+        say(f"Left out {report.left_out:,} labels and pairs, of files that are gone or ambiguous.")
+    if not (labels or pairs or as_json) and any(o.labels + o.pairs for o in collection.lessons()):
+        say("To take what you taught along too, add --labels FILE and --pairs FILE.")

@@ -1,0 +1,48 @@
+"""What was taught, as the rows of the two files that `teach` reads."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kinhash._names import as_cell, printable
+from kinhash.collection.catalogue import KEY_BYTES, Catalogue
+from kinhash.collection.knowledge import in_force
+from kinhash.collection.lessons import Mark, Subject
+from kinhash.collection.moments import MOMENT_MARK, NamesAndMoments
+
+
+@dataclass
+class TaughtRows:
+    labels: list[tuple[str, ...]] = field(default_factory=list)
+    pairs: list[tuple[str, ...]] = field(default_factory=list)
+    left_out: int = 0  # `teach` refuses a whole file for one path that it cannot find
+
+
+def taught_rows(marks: Iterable[Mark], catalogue: Catalogue) -> TaughtRows:
+    """The marks in force, under the paths that their content has now."""
+    names, paths = NamesAndMoments(catalogue.files(), lambda _: None), defaultdict(list)
+    for path, record in names.files.items():
+        if record.digest:
+            paths[record.digest[:KEY_BYTES]].append(path)
+
+    def cell(subject: Subject) -> str:
+        """A spelling that leads `teach` back to this content, or nothing."""
+        moment = "" if subject.time is None else f"{MOMENT_MARK}{subject.time!r}"
+        for path in sorted(paths[subject.key], key=lambda path: path != subject.path):
+            is_like_comment = path.startswith(("# ", "sep="))
+            text = (f"./{printable(path)}" if is_like_comment else as_cell(path)) + moment
+            with suppress(LookupError):
+                if names.subject(text.strip())[:2] == subject[:2]:
+                    return text
+        return ""
+
+    taught = TaughtRows()
+    for mark in in_force(marks):
+        if not all(ends := [cell(end) for end in (mark.a, mark.b) if end]):
+            taught.left_out += 1
+        elif mark.label:
+            taught.labels.append((*ends, as_cell(" ".join(mark.label.split()))))
+        else:
+            taught.pairs.append((*ends, "yes" if mark.kind == "alike" else "no"))
+    return taught
