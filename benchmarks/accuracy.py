@@ -13,13 +13,14 @@ import numpy as np
 from harness import machine, print_header, print_row
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics.pairwise import euclidean_distances
-from tasks import MULTIVIEW, SEEDS, Task, Tasks
+from tasks import MULTIVIEW, Task, Tasks
 
 from kinhash.evaluation.trial import Split
 from kinhash.hashers import METHODS, KinHash, make_hasher
 from kinhash.hashers.kin import metric, teaching
 from kinhash.hashers.views import Joiner
 
+SEEDS = []
 PAPERS = {"mfkh-cifar10": ("mfkh", "ksh", "sdh", "itq"), "skhl-cifar100": ("skhl", "itq")}
 
 
@@ -236,7 +237,9 @@ def main():
     parser.add_argument("cifar", type=Path, help="a folder with CIFAR-10 and CIFAR-100")
     parser.add_argument("cache", type=Path, help="a folder to keep features in")
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
+    SEEDS.extend(range(options.seeds))
     print(machine())
     for name in options.only:
         print()

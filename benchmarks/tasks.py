@@ -22,7 +22,6 @@ from kinhash.evaluation.protocols import EXPERIMENTS
 from kinhash.evaluation.trial import Split
 from kinhash.hashers.supervision import Supervision, class_numbers
 
-SEEDS = range(3)
 MULTIVIEW = ("Handwritten", "Scene_15", "MSRC-v5")
 
 
