@@ -91,6 +91,14 @@ def test_views_from_columns_or_from_files_side_by_side():
         read("b.parquet", save("c.npz", id=IDS[::-1], X=A), side_by_side=True)
 
 
+def test_ids_that_were_written_as_numbers():
+    assert read(save("v.csv", id=[7.0, 8.0], a=[1, 2]))[0] == ["7", "8"]
+    assert read(save("v.csv", id=["1.0", "1.1", "007"], a=[1, 2, 3]))[0] == ["1.0", "1.1", "007"]
+    assert read(save("v.mat", id=[7.0, 8.0], X=A[:2]))[0] == ["7", "8"]
+    with pytest.raises(DataError, match="line 2: a spreadsheet has rounded"):
+        read(save("v.csv", id=["4.00638E+12"], a=[1]))
+
+
 def test_a_folder_stands_for_its_parts():
     Path("parts").mkdir()
     save("parts/0.parquet", v=A[:25]), save("parts/1.parquet", v=A[25:])
@@ -110,6 +118,8 @@ def test_index_search_teach_and_export(kinhash):
     assert (by_id[0]["query"], by_id[0]["path"]) == (IDS[3], IDS[3])
     queries = save("q.parquet", b=B[3:5], a=A[3:5], id=IDS[3:5])
     assert run("search", "--vectors", queries, "-k", 4) == by_id
+    swapped = save("swapped.parquet", z=A, a=B)
+    assert "z, a, not a, b" in kinhash("search", "-C", "new/shop", "--vectors", swapped).err
     one = save("one.npy", X=A[3]), save("other.npy", X=B[3])
     found = run("search", "--vectors", one[0], "--vectors", one[1], "--side-by-side", "-k", 4)
     assert found == [record | {"query": "0"} for record in by_id[:4]]

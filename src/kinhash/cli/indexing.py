@@ -82,15 +82,11 @@ def index(
     Only files that changed are read. A setting that is left out stays as it was.
     """
     check_needs_vectors(
-        vectors,
-        ids=ids,
-        first_id=first_id,
-        id_column=id_column,
-        column=columns,
-        side_by_side=side_by_side,
+        vectors, ids=ids, first_id=first_id, column=columns, side_by_side=side_by_side
     )
+    check_needs_vectors(vectors or remove_ids, id_column=id_column)
     collection = locate(pictures or folder, store, model_dir)
-    if vectors or remove or remove_ids or collection.holds_vectors():
+    if vectors or collection.holds_vectors():
         from kinhash.collection.vector_files import read_vectors
         from kinhash.evaluation.feature_files import load_ids
 
@@ -106,11 +102,13 @@ def index(
             columns=columns or (),
             side_by_side=side_by_side,
         )
-        unwanted = [*(remove or []), *(load_ids(remove_ids) if remove_ids else [])]
+        unwanted = [*(remove or []), *(load_ids(remove_ids, id_column) if remove_ids else [])]
         with progress_bar() as progress:
             report = collection.update_vectors(
                 batches, method=method, bits=bits, remove=unwanted, prune=prune, progress=progress
             )
+    elif remove or remove_ids:
+        raise ValueError(f"{collection.folder} holds no vectors to remove. See --exclude.")
     else:
         with _reader(ray) as read_all, progress_bar() as progress:
             report = collection.update(
@@ -175,7 +173,7 @@ def check(
         raise typer.Exit(1)
 
 
-def check_needs_vectors(vectors: list[Path] | None, **options: object) -> None:
+def check_needs_vectors(vectors: object, **options: object) -> None:
     for name, value in options.items():
         if not vectors and value is not None and value is not False:
             raise ValueError(f"--{name.replace('_', '-')} goes with --vectors FILE.")

@@ -65,6 +65,9 @@ class Batch(NamedTuple):
                 f"The vectors have {found_text} values, and the collection's {expected_text}."
             )
         for own, stored in zip(names, settings.features, strict=False):
+            if own != stored and own in settings.features:
+                expected_text = ", ".join(settings.features)
+                raise self.error(f"The views are {', '.join(names)}, not {expected_text}.")
             if own != stored and COLUMNS_MARK in own and COLUMNS_MARK in stored:
                 raise self.error(
                     "The columns differ in name or order from those that the collection was made "

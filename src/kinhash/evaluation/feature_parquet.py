@@ -29,8 +29,7 @@ def parquet_runs(path: Path, wanted: Wanted) -> Iterator[Run]:
         id_place = wanted.id_among(path, names)
         id_name = None if id_place is None else names[id_place]
         features, are_lists = _features(path, names, types, wanted)
-        others = [name for name in names if name not in features]
-        label = next(filter(is_label, others), None)
+        label = next((name for name in filter(is_label, names) if name not in features), None)
         # Among single numbers, y may be a coordinate, and to drop it unseen would be wrong.
         is_doubtful = not (are_lists or wanted.columns) and column_name(label or "") == "y"
         label = label if wanted.labels or is_doubtful else None
@@ -93,7 +92,7 @@ def _features(
         places = sorted([*places, *(i for i in named_as_ids if _is_list(types[i], floats=True))])
     lists = [names[i] for i in places if _is_list(types[i])]
     features = lists or [names[i] for i in places if _is_number(types[i])]
-    left = [names[i] for i in places if names[i] not in set(features)]
+    left = sorted({names[i] for i in places} - set(features))
     if not features or (left and wanted.columns):
         held = ", ".join(f"{names[i]} ({types[i]})" for i in (places or range(len(names)))[:8])
         raise DataError(f"{path}: features must be all numbers or all lists of them, not {held}.")

@@ -24,6 +24,7 @@ from kinhash.evaluation.tables import Row, Table, column_name, open_table, yes_o
 from kinhash.hashers.supervision import Pairs
 
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")
 
 
 def table_runs(path: Path, wanted: Wanted) -> Iterator[Run]:
@@ -48,7 +49,7 @@ def table_runs(path: Path, wanted: Wanted) -> Iterator[Run]:
             yield Run(
                 [_numbers(table, run, columns, commas)],
                 classes([_cell(cells, labels[0]) for _, cells in run]) if has_labels else None,
-                None if id_place is None else [_id(table, row, id_place) for row in run],
+                None if id_place is None else _ids(table, run, id_place),
                 "" if id_place is None else names[id_place],
                 columns=[names[i] for i in columns if names],
             )
@@ -64,10 +65,10 @@ def table_ids(path: Path, wanted: Wanted) -> list[str] | None:
         if not (first := next(table.rows, None)):
             return []
         if (place := wanted.id_among(path, first[1])) is not None:
-            return [_id(table, row, place) for row in table.rows]
+            return _ids(table, list(table.rows), place)
         rows = [first, *table.rows]
         is_list = all(len(cells) == 1 for _, cells in rows)
-        return [_id(table, row, 0) for row in rows] if is_list else None
+        return _ids(table, rows, 0) if is_list else None
 
 
 def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
@@ -179,7 +180,13 @@ def _numbers(
     return matrix
 
 
-def _id(table: Table, row: Row, column: int) -> str:
-    if not (cell := _cell(row[1], column)):
-        raise table.error(row[0], "the id is empty")
-    return from_cell(cell)
+def _ids(table: Table, rows: list[Row], column: int) -> list[str]:
+    """As they are written, unless all are whole numbers, which pandas may write as 7.0."""
+    ids = [from_cell(_cell(cells, column)) for _, cells in rows]
+    for (line, _), one in zip(rows, ids, strict=True):
+        if not one:
+            raise table.error(line, "the id is empty")
+        if _ROUNDED.fullmatch(one):
+            raise table.error(line, f"a spreadsheet has rounded the id {one}; save ids as text")
+    numbers = list(map(plain_number, ids))
+    return numbers if all(one.removeprefix("-").isdecimal() for one in numbers) else ids
