@@ -1,7 +1,5 @@
 """`kinhash demo`: the whole path, on the photographs that scikit-image ships."""
 
-import os
-import sys
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +8,7 @@ import typer
 
 from kinhash.cli.output import progress_bar, say
 from kinhash.cli.searching import show_matches
+from kinhash.cli.serving import has_screen, serve_collection
 from kinhash.errors import KinhashError
 
 _PHOTOGRAPHS = (
@@ -33,8 +32,11 @@ _CREDITS = (
 def demo(
     out: Annotated[Path, typer.Argument(help="A new folder to work in.")] = Path("kinhash-demo"),
     open_sheet: Annotated[
-        bool, typer.Option("--open/--no-open", help="Open the picture, where there is a screen.")
+        bool, typer.Option("--open/--no-open", help="Open the result, where there is a screen.")
     ] = True,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Then serve the pictures, as `kinhash serve` does.")
+    ] = False,
 ) -> None:
     """Index sample photographs, search them and draw the result. Downloads nothing."""
     from kinhash.cli.sheet import check_sheet, write_sheet
@@ -51,8 +53,9 @@ def demo(
         show_matches(matches, heading=str(query))
     write_sheet(sheet, collection, found)
     say(f"The results are drawn in {sheet}. For your own pictures: kinhash index FOLDER")
-    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
-    if open_sheet and has_screen and sys.stdout.isatty():
+    if serve:
+        serve_collection(collection, None, open_sheet)
+    elif open_sheet and has_screen():
         typer.launch(str(sheet.absolute()))
 
 

@@ -1,0 +1,127 @@
+"""Looking things up by item id, for a front that must not be told paths."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from stat import S_ISREG
+from threading import Lock
+
+from kinhash._files import sha256_of
+from kinhash._names import printable
+from kinhash.collection.catalogue import Facts
+from kinhash.collection.collection import Collection
+from kinhash.collection.lessons import Lessons
+from kinhash.collection.queries import judgements_of
+from kinhash.collection.results import Item
+from kinhash.collection.searching import Example
+from kinhash.errors import CollectionError
+from kinhash.media import Stamp
+
+
+class NotFoundError(CollectionError):
+    """No such item or folder is there now."""
+
+
+class Browser:
+    def __init__(self, collection: Collection) -> None:
+        self.collection = collection
+        self._counting = Lock()
+        self._counted: str | None = None
+        self._counts: Counter[str] = Counter()
+        self._real_names: dict[str, str] = {}
+
+    def commit(self) -> str:
+        """Differs after every update and refit."""
+        with self.collection.reading() as (_, settings):
+            return settings.commit
+
+    def items(self, ids: Sequence[int], *, skip_missing: bool = False) -> list[Item]:
+        """In the order asked for, each by the first file that shows it."""
+        if not ids:
+            return []
+        with self.collection.reading() as (catalogue, _):
+            found = {item.id: item for item in reversed(catalogue.places_of(ids))}
+        if not skip_missing and (missing := set(ids) - found.keys()):
+            raise _no_item(min(missing))
+        return [found[item] for item in ids if item in found]
+
+    def facts(self, ids: Iterable[int]) -> dict[int, Facts]:
+        with self.collection.reading() as (catalogue, _):
+            return catalogue.facts(ids)
+
+    def facts_of(self, item: int) -> Facts:
+        if (facts := self.facts([item]).get(item)) is None:
+            raise _no_item(item)
+        return facts
+
+    def judgements(self, item: int) -> dict[int, bool]:
+        """Whether each item that was compared with this one is alike, the oldest answer first."""
+        with self.collection.reading() as (catalogue, _):
+            if not catalogue.facts([item]):
+                raise _no_item(item)
+            return judgements_of(Example([item]), catalogue, Lessons(self.collection.store))
+
+    def folders(self) -> Counter[str]:
+        """How many files each folder holds at any depth, by printable name. The top is ''."""
+        with self._counting:
+            with self.collection.reading() as (catalogue, settings):
+                if settings.commit == self._counted:
+                    return self._counts
+                files = catalogue.files()
+            direct = Counter(path.rpartition("/")[0] for path, one in files.items() if one.digest)
+            counts: Counter[str] = Counter({"": 0})
+            for folder, count in direct.items():
+                names = folder.split("/") if folder else []
+                for depth in range(len(names) + 1):
+                    counts["/".join(names[:depth])] += count
+            self._real_names = {printable(folder): folder for folder in counts}
+            self._counts = Counter({name: counts[real] for name, real in self._real_names.items()})
+            self._counted = settings.commit
+            return self._counts
+
+    def folder(self, name: str) -> str | None:
+        """From a printable name to what `Collection` takes as `under`."""
+        if not name:
+            return None
+        self.folders()
+        if (real := self._real_names.get(name)) is None:
+            raise NotFoundError(f"The collection has nothing under {name!r}.")
+        return real
+
+    def true_file(self, item: int) -> Path:
+        """A file that still holds what was indexed.
+
+        The catalogue may be a stranger's, and a file may since have become a link to anything.
+        """
+        with self.collection.reading() as (catalogue, _):
+            places = catalogue.places_of([item])
+            records = catalogue.files(place.path for place in places)
+        if not places:
+            raise _no_item(item)
+        for place in places:
+            with suppress(OSError, ValueError, KeyError, CollectionError):
+                status, record = (
+                    os.stat(file := self.collection.file_of(place)),
+                    records[place.path],
+                )
+                stamp = Stamp.of(status)
+                if S_ISREG(status.st_mode) and (
+                    stamp == record.stamp or _digest(file, stamp) == record.digest
+                ):
+                    return file
+        raise NotFoundError(
+            f"{places[0].path} has changed or gone since it was indexed. Run `kinhash index`."
+        )
+
+
+@lru_cache(maxsize=1024)
+def _digest(file: Path, stamp: Stamp) -> bytes:
+    """Remembered, because a player asks for one video in many pieces."""
+    return bytes.fromhex(sha256_of(file))
+
+
+def _no_item(item: int) -> NotFoundError:
+    return NotFoundError(f"Item {item} is not in the collection, or no longer.")
