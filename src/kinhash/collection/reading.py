@@ -63,6 +63,7 @@ class Reader:
     folder: Path
     descriptors: Sequence["Descriptor"]
     known: Collection[bytes]
+    n_threads: int | None = None  # for one video's frames; None is all the cores
 
     def read_all(
         self, paths: Sequence[str], stored_times: Callable[[bytes], Collection[float | None]]
@@ -89,7 +90,7 @@ class Reader:
         rows = describe(self.descriptors, [seen.picture for _, seen in opened]) if opened else ()
         for (reading, seen), views in zip(opened, rows, strict=True):
             size = seen.width, seen.height
-            facts = Facts(_digest(reading), None, *size, seen.n_frames, _fidelity(seen))
+            facts = Facts(digest_of(reading), None, *size, seen.n_frames, _fidelity(seen))
             reading.items.append(Described(facts, views, fingerprint(seen.picture)))
         return list(readings)
 
@@ -99,7 +100,7 @@ class Reader:
         from kinhash.media import key_frames
 
         digest, file, blank = (
-            _digest(video),
+            digest_of(video),
             self.folder / video.path,
             np.zeros(FINGERPRINT_BYTES, np.uint8),
         )
@@ -115,7 +116,9 @@ class Reader:
             stored = stored_times(digest)
             with closing(key_frames(file)) as frames:
                 new = (frame for frame in frames if frame.time not in stored)
-                for items in parallel_map(described, in_batches(new, _FRAMES_A_TASK)):
+                for items in parallel_map(
+                    described, in_batches(new, _FRAMES_A_TASK), self.n_threads
+                ):
                     yield Reading(video.path, items=items, is_done=False)
 
         assert video.record
@@ -142,7 +145,7 @@ class Reader:
             return _failed(path, stamp, error), None
 
 
-def _digest(reading: Reading) -> bytes:
+def digest_of(reading: Reading) -> bytes:
     assert reading.record
     assert reading.record.digest
     return reading.record.digest

@@ -28,7 +28,7 @@ CHECKPOINT_SECONDS = 3.0  # the most work that a crash can lose
 _PICTURES_TO_LEARN_FROM = 2000
 _STALE = Stamp(-1, 0, 0)  # matches no file
 
-# Does what `Reader.read_all` does, perhaps elsewhere.
+# Does what `Reader.read_all` does, perhaps elsewhere. If it has an `encode_all`, that is used too.
 ReadAll = Callable[
     ["Reader", Sequence[str], Callable[[bytes], Collection[float | None]]],
     Generator["Reading", None, None],
@@ -102,6 +102,7 @@ class Update:
         if stored and wanted.descriptors:  # new codes come at the end, all in one commit
             settings.method, settings.bits = stored.method, stored.bits
         self.writer: Writer = Writer(self.store, settings, self.progress)
+        self.writer.encode_all = getattr(self.read_all, "encode_all", self.writer.encode_all)
         if not wanted.descriptors or _has_outgrown_descriptors(settings, listing):
             self._adopt_descriptors(listing)
 

@@ -1,8 +1,8 @@
 """The one writer of a collection. Each method is one commit, which happens whole or not at all."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinhash._files import durable_write
+from kinhash._threads import parallel_map, single_threaded_blas
 from kinhash.collection.blobs import Blobs
 from kinhash.collection.catalogue import FILE_NAME, Catalogue, FileRecord, Segment, transaction
 from kinhash.collection.knowledge import Knowledge
@@ -32,12 +33,24 @@ _LEAST_TO_DRIFT, _LEAST_SHARE_TO_DRIFT = 20, 0.05
 _MOST_DRIFT = 0.1  # the mean cosine between new items, which is about 0 between old ones
 
 
+def encode_all(
+    model: "Model", runs: Iterable[Stored], n_rows: int
+) -> Generator[NDArray[np.uint8], None, None]:
+    """The codes of each run, in order. `n_rows` lets a cluster judge whether to take this over.
+
+    One thread does a whole run, so that rounding does not depend on the number of cores.
+    """
+    with single_threaded_blas():
+        yield from parallel_map(model.encode, runs)
+
+
 class Writer:
     """Used under `write_lock`."""
 
     def __init__(self, store: Path, settings: Settings, progress: Progress = silent) -> None:
         self.store, self.settings, self.progress = store, settings, progress
         self.blobs, self.lessons = Blobs(store, {}), Lessons(store)
+        self.encode_all = encode_all
         self._model: Model | None = None
         if (store / FILE_NAME).exists():
             with transaction(store) as catalogue:
@@ -115,18 +128,7 @@ class Writer:
         if len(ids):
             self.progress("Learning", 0, None)
             model = Model.fit(self.settings, *self.rows_to_fit(knowledge), knowledge)
-            done, total = 0, sum(len(part.ids) for part in rows.parts)
-
-            def encoded(views: Stored) -> Iterator[NDArray[np.uint8]]:
-                nonlocal done
-                for run in in_runs(views):
-                    yield model.encode(run)
-                    self.progress("Encoding", done := done + len(run), total)
-
-            for segment, part in zip(rows.segments, rows.parts, strict=True):
-                shape = (len(part.ids), -(-self.settings.bits // 8))
-                codes = self.blobs.write_rows("codes", encoded(part.views), shape, np.uint8)
-                segments.append(segment._replace(codes=codes))
+            segments = self._encoded_anew(rows, model)
         self._adopt(model)
         self.settings.fitted_up_to, self.settings.fitted_among = int(ids.max(initial=0)), len(ids)
         self.settings.teaching = before_commit() if before_commit else state
@@ -163,6 +165,24 @@ class Writer:
             catalogue.replace_segments(first, [Segment(first, *names)] if total else [])
             if not keep_absent:
                 catalogue.drop_absent_items(first)
+
+    def _encoded_anew(self, rows: Rows, model: "Model") -> list[Segment]:
+        done, total, segments = 0, sum(len(part.ids) for part in rows.parts), []
+
+        def codes_of(n_rows: int) -> Iterator[NDArray[np.uint8]]:
+            nonlocal done
+            stop = done + n_rows
+            while done < stop:
+                yield (codes := next(encoded))
+                self.progress("Encoding", done := done + len(codes), total)
+
+        runs = (run for part in rows.parts for run in in_runs(part.views))
+        with closing(self.encode_all(model, runs, total)) as encoded:
+            for segment, part in zip(rows.segments, rows.parts, strict=True):
+                shape = (len(part.ids), -(-self.settings.bits // 8))
+                name = self.blobs.write_rows("codes", codes_of(len(part.ids)), shape, np.uint8)
+                segments.append(segment._replace(codes=name))
+        return segments
 
     def _verify(self, names: list[str]) -> None:
         with transaction(self.store) as catalogue:
