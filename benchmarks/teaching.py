@@ -32,11 +32,11 @@ def measure(name, collection, paths, labels, is_taught, queries, count, copies=(
         dict(zip(paths, labels, strict=True)),
     )
 
+    label_of |= {copy: label_of[path] for path, copy in copies}
+
     def row(title):
-        found = [[m.path for m in collection.search(items[paths[q]], 12)] for q in queries]
-        hits = np.array(
-            [[label_of[p] == label_of[f[0]] for p in f[1:] if p in label_of][:10] for f in found]
-        )
+        found = [[m.path for m in collection.search(items[paths[q]], 11)] for q in queries]
+        hits = np.array([[label_of[p] == label_of[f[0]] for p in f[1:]] for f in found])
         first = np.mean([f[0] == paths[q] for q, f in zip(queries, found, strict=True)])
         second = [collection.search(items[path], 2)[1].path == copy for path, copy in copies]
         precisions = (f"{hits[is_taught[queries] == side].mean():.3f}" for side in (True, False))

@@ -35,7 +35,7 @@ def test_search_and_info_as_json(kinhash, photos):
     }
     assert [record["path"] for record in records] == list(map(path_of, (1, 6, 2, 7)))
     (info,) = kinhash("info", "-C", photos, "--json").records
-    assert (info["items"], info["bits"], info["method"]) == (10, 32, "itq")
+    assert (info["items"], info["bits"], info["method"]) == (10, 32, "kinhash")
     assert "gist384" in info["features"]
 
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -45,6 +46,8 @@ def test_examples_together_unlike_and_under(kinhash):
     assert {path[:6] for path in paths(a, b, "--together")} == {"scene0", "scene1"}
     assert paths(a, "--unlike", path_of(5), "-k", 30)[-1] == path_of(5)
     assert {path[:6] for path in paths(a, "--under", "scene3")} == {"scene3"}
+    os.chdir("scene2")
+    assert {path[:6] for path in paths(a, "--under", ".")} == {"scene2"}
 
 
 def test_duplicates_are_listed_until_kept_apart(kinhash, tmp_path):

@@ -136,6 +136,14 @@ def test_a_bad_file_is_named_and_nothing_is_applied(collection, tmp_path, option
     assert contents(collection.folder) == before
 
 
+def test_a_cell_is_no_delimiter_or_comment(collection, tmp_path):
+    framing(30).save(collection.folder / "# 1.jpg")
+    collection.update()
+    (tmp_path / "labels.csv").write_text("path,label\n# 1.jpg,x;y\nscene0/0.jpg,x;z\n# Done")
+    collection.teach(labels=tmp_path / "labels.csv")
+    assert said(collection) == {("label", "# 1.jpg", "x;y"), ("label", path_of(0), "x;z")}
+
+
 def test_odd_names_are_found_as_outputs_spell_them(collection):
     names = {
         "=1+1.jpg": "'=1+1.jpg",

@@ -75,6 +75,8 @@ def search(
             raise ValueError(f"{collection.folder} holds pictures, so --vectors cannot search it.")
         if sheet and not settings.has_pictures:
             raise ValueError(f"{collection.folder} holds vectors, so --sheet has nothing to draw.")
+    if under and under.is_dir() and collection.relative_path(under):
+        under = under.absolute()  # as the shell completed it
     examples: Iterable[Named]
     examples, away = (
         [_picture(collection, one) if settings.has_pictures else (one, one) for one in some or []]

@@ -40,6 +40,7 @@ _SCHEMA = (
     "CREATE INDEX files_by_digest ON files (digest)",
 )
 _ITEMS = "SELECT id, path, time, width, height, size FROM files JOIN items USING (digest)"
+_MOST_VALUES = 10_000  # in one statement
 _ONE_OF = "IN (SELECT value FROM json_each(?))"
 
 
@@ -127,18 +128,26 @@ class Catalogue:
 
     def change_files(self, changes: Mapping[str, FileRecord | None]) -> None:
         """Record or, for None, forget files. An item is absent unless some file shows it."""
-        touched: set[tuple[bytes | None]] = set()
-        for path, record in changes.items():
-            key = [os.fsencode(path)]
-            touched.update(self._run("DELETE FROM files WHERE path = ? RETURNING digest", key))
-            if record:
-                row = [*key, *record.stamp, record.digest, record.reason]
-                self._run("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
-                touched.add((record.digest,))
+        paths = list(map(os.fsencode, changes))
+        rows = [
+            (path, *record.stamp, record.digest, record.reason)
+            for path, record in zip(paths, changes.values(), strict=True)
+            if record
+        ]
+        touched = [row[4] for row in rows]
+        for start in range(0, len(paths), _MOST_VALUES):
+            some = paths[start : start + _MOST_VALUES]
+            query = (
+                f"DELETE FROM files WHERE path IN ({','.join('?' * len(some))}) RETURNING digest"
+            )
+            touched += (digest for (digest,) in self._run(query, some))
+        self._run_many("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", rows)
         self._run_many(
             """UPDATE items SET absent = NOT EXISTS (
                 SELECT 1 FROM files WHERE files.digest = items.digest) WHERE digest = ?""",
-            touched,
+            zip(
+                dict.fromkeys(touched)
+            ),  # in the order of their items, whose pages are then at hand
         )
 
     def count_files(self) -> int:

@@ -30,6 +30,8 @@ def connected(path: Path, schema: Sequence[str] | None = None) -> Iterator[sqlit
         ) as db:
             db.execute("PRAGMA trusted_schema = OFF")
             if schema:
+                # A cache that overflows writes early, which is slow and locks readers out.
+                db.execute("PRAGMA cache_size = -65536")
                 db.execute("PRAGMA synchronous = EXTRA")
                 db.execute("PRAGMA auto_vacuum = FULL")  # gives back the space of removed rows
             db.execute("BEGIN IMMEDIATE" if schema else "BEGIN")

@@ -14,6 +14,7 @@ from kinhash.errors import DataError
 
 Row = tuple[int, list[str]]  # a line number and its cells
 _LINES_TO_LOOK_AT = 60
+_COMMENT = re.compile(r"# (?!\S*\.[A-Za-z]\w{1,3}$)")  # unless it is a file's name
 _YES, _NO = ("1", "yes", "y", "true"), ("0", "no", "n", "false", "-1")
 # A comma comes late, since it may be a decimal sign in a table that uses another delimiter.
 _DELIMITERS = "\t;|, "
@@ -77,7 +78,7 @@ def _rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[Row]
         cells = [cell.strip() for cell in record]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and (cells[0] == "#" if delimiter == " " else cells[0].startswith("# ")):
+        if cells and (cells[0] == "#" if delimiter == " " else _COMMENT.match(cells[0])):
             # A comment, unless it is the header as np.savetxt writes one.
             cells = cells[1:] if delimiter == " " else [cells[0][2:], *cells[1:]]
             if len(cells) == width > 1 and all(cell[:1].isalpha() for cell in cells):
@@ -87,17 +88,17 @@ def _rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[Row]
 
 
 def _layout(lines: list[str]) -> tuple[str, int]:
-    """The first delimiter that splits most lines alike, and the number of columns it gives."""
+    """The delimiter that splits the most lines alike, and the number of columns it gives."""
+    found = [(0.0, ",", 1)]
     for delimiter in _DELIMITERS:
         rows = [cells for _, cells in _rows(lines, delimiter)]
-        if delimiter == " " and not all(
-            re.fullmatch(r"[-+.\deE]+", cell) for r in rows[-1:] for cell in r
-        ):
+        are_numbers = all(re.fullmatch(r"[-+.\deE]+", cell) for row in rows[-1:] for cell in row)
+        if delimiter == " " and not are_numbers:
             break  # spaces part numbers, but not the words of a label
         widths = Counter(map(len, reversed(rows)))
         if (
             2 * widths[1] <= len(rows)
             and (width := max(widths, key=widths.__getitem__, default=1)) > 1
         ):
-            return delimiter, width
-    return ",", 1
+            found.append((1 + widths[width] / len(rows), delimiter, width))
+    return max(found, key=lambda one: one[0])[1:]
