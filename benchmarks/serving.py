@@ -119,6 +119,8 @@ def load(link, store, n_clients, seconds):
                     others = [one for one in found["results"] if one["id"] != own]
                     for one in others[:3]:
                         timed("thumbnail", "GET", f"items/{one['id']}/thumbnail?v={one['version']}")
+                    if not others:
+                        continue
                     other = rng.choice(others)
                     mark = {"a": own, "b": other["id"], "similar": other["rank"] <= 30}
                     timed("mark", "POST", "marks", mark)

@@ -117,3 +117,11 @@ def test_the_large_view_videos_and_a_concurrent_index(page, collection):
     fill(collection.folder / "odd", [1])
     collection.update()
     expect(page.locator(".total")).to_have_text("6 files")
+
+
+def test_a_link_with_a_wrong_token_does_not_replace_the_right_one(page, server):
+    expect(page.locator(".total")).to_have_text("26 files")
+    (other := page.context.new_page()).goto(f"{server.address}/?token=wrong")
+    expect(other.locator(".notice")).to_contain_text("The token is missing or wrong")
+    page.reload()
+    expect(page.locator(".total")).to_have_text("26 files")

@@ -2,14 +2,17 @@
 
 // Unlike a cookie, this storage belongs to one port. The token leaves the address at once.
 const given = new URLSearchParams(location.search).get("token");
-if (given) {
-  localStorage.setItem("token", given);
-  history.replaceState(history.state, "", `/${location.hash}`);
-}
+if (given) history.replaceState(history.state, "", `/${location.hash}`);
+const token = given ?? localStorage.getItem("token");
 
 let mediaKey = "";
-export const useMediaKey = (key) => (mediaKey = key);
-export const hasToken = () => localStorage.getItem("token") !== null;
+export const hasToken = () => token !== null;
+
+/** The token is kept only once it has worked, so that no other site's link can replace it. */
+export function signedIn(key) {
+  if (!mediaKey) localStorage.setItem("token", token);
+  mediaKey = key;
+}
 
 /** A list repeats its name, and an empty value is left out. */
 export function queryOf(values = {}) {
@@ -21,7 +24,7 @@ export function queryOf(values = {}) {
 }
 
 export async function request(path, query, options = {}) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem("token")}`, ...options.headers };
+  const headers = { Authorization: `Bearer ${token}`, ...options.headers };
   const answer = await fetch(`/api/${path}${queryOf(query)}`, { ...options, headers }).catch(
     (error) => {
       if (error.name === "AbortError") throw error;

@@ -1,6 +1,6 @@
 // The server's state, asked for again and again: that is how a concurrent index is noticed.
 
-import { get, useMediaKey } from "./api.js";
+import { get, signedIn } from "./api.js";
 
 const RESTING_MS = 2000;
 const WORKING_MS = 300;
@@ -39,7 +39,7 @@ export function hasEnded(job, before) {
 function announce(now) {
   const before = status;
   status = now;
-  useMediaKey(now.media_key);
+  signedIn(now.media_key);
   if (JSON.stringify(now) !== JSON.stringify(before)) {
     changes.dispatchEvent(new CustomEvent("change", { detail: before ?? now }));
   }

@@ -9,7 +9,7 @@ import { keyed, picture, pressesByKey } from "../tile.js";
 import { sharpening } from "../viewer.js";
 
 const BATCH = 10; // each batch is chosen in the light of the answers so far
-const WORTH_LEARNING = 25;
+const WORTH_LEARNING = 50;
 
 export async function teach(root, terms, signal) {
   const [pair, tally] = [h("div.pair"), h("p.muted.tally", { role: "status" })];
