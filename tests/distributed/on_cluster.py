@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import chdir, closing
 from pathlib import Path
 
@@ -141,7 +142,7 @@ def check_against_local(folder, tmp_path_factory, read_all):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(indexing, "_read_some", read_or_die)
-            patch.setattr(indexing, "_ROWS_WORTH_SENDING", 0)
+            patch.setattr(indexing, "_is_worth_sending", lambda *_: True)
             patch.setattr(indexing, "_RUNS_A_JOB", 1)
             patch.setattr(rows, "_ROWS_AT_ONCE", 16)
             patch.setattr(updating, "CHECKPOINT_SECONDS", 0.0)
@@ -314,12 +315,17 @@ def test_a_run_and_an_index_outlive_a_node(check_against_local, cluster, twins, 
     (node,) = cluster.worker_nodes
     doomed, pids = node.node_id, [process.pid for _, process in node.live_processes()]
     check_against_local(lambda _: ray.get_runtime_context().get_node_id() == doomed, pids)
+    twins.compare()  # perhaps before Ray has given the node up
+    deadline = time.monotonic() + 60
+    while sum(node["Alive"] for node in ray.nodes()) > 1:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
     twins.compare()
-    assert sum(node["Alive"] for node in ray.nodes()) == 1
     assert capfd.readouterr().out == ""
 
 
 def test_an_unreachable_shard_is_an_error(twins):
+    twins.compare()
     shard = twins.sharded._shards[1]
     pids = [signal_replica(replica, signal.SIGSTOP) for replica in shard.replicas]
     shard.timeout, patient = 0.1, shard.timeout

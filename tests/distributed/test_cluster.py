@@ -26,7 +26,7 @@ def outcome():
         report = Path(scratch, "report.xml")
         options = [f"--junitxml={report}", f"--basetemp={scratch}/tests", "-pno:cacheprovider"]
         done = subprocess.run(
-            [*prefix, sys.executable, "-m", "pytest", INNER, *options],
+            [*prefix, sys.executable, "-m", "pytest", INNER, "--tb=short", *options],
             cwd=PROJECT,
             env=os.environ | {"RAY_TMPDIR": scratch, "HOME": scratch},
             capture_output=True,

@@ -1,11 +1,11 @@
-"""What is refused before Ray would start."""
+"""What is decided without Ray."""
 
 import sys
 
 import pytest
 
 from kinhash import KinhashError
-from kinhash.distributed import ShardedIndex, reading_on
+from kinhash.distributed import ShardedIndex, indexing, reading_on
 
 
 @pytest.fixture(autouse=True)
@@ -24,3 +24,10 @@ def test_the_missing_extra_is_named():
 def test_settings_must_be_positive(name):
     with pytest.raises(ValueError, match=name):
         ShardedIndex(**{"n_bits": 32, name: 0})
+
+
+def test_encoding_is_sent_away_only_where_that_saves_time(monkeypatch):
+    monkeypatch.setattr(indexing, "usable_cores", lambda: 4)
+    assert indexing._is_worth_sending(core_seconds=600, n_bytes=1e9, n_cores=64)
+    assert not indexing._is_worth_sending(core_seconds=600, n_bytes=1e9, n_cores=4)
+    assert not indexing._is_worth_sending(core_seconds=5, n_bytes=1e9, n_cores=64)

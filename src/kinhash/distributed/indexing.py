@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._threads import single_threaded_blas, usable_cores
 from kinhash.collection.reading import Reader, Reading, digest_of, in_batches
 from kinhash.collection.rows import Stored
 from kinhash.collection.writer import encode_all
@@ -28,7 +30,7 @@ StoredTimes = Callable[[bytes], Collection[float | None]]
 
 _FEWEST_FILES_A_JOB, _MOST_FILES_A_JOB, _READING_JOBS_AHEAD = 4, 48, 128
 _RUNS_A_JOB, _ENCODING_JOBS_AHEAD = 8, 2  # a run of views is some megabytes
-_ROWS_WORTH_SENDING = 200_000
+_SECONDS_TO_SET_OUT, _BYTES_SENT_A_SECOND = 1.0, 100e6
 
 
 @contextmanager
@@ -61,8 +63,17 @@ class ClusterReading:
     def encode_all(
         self, model: "Model", runs: Iterable[Stored], n_rows: int
     ) -> Generator[NDArray[np.uint8], None, None]:
-        if n_rows < _ROWS_WORTH_SENDING:
-            yield from encode_all(model, runs, n_rows)
+        """The first run is timed here, since a light model encodes faster than views travel."""
+        if (first := next(runs := iter(runs), None)) is None:
+            return
+        with single_threaded_blas():
+            start = time.thread_time()
+            first_codes = model.encode(first)
+            seconds = time.thread_time() - start
+        yield first_codes
+        runs_left = n_rows / len(first) - 1
+        if not _is_worth_sending(seconds * runs_left, first.nbytes * runs_left, cluster_cores()):
+            yield from encode_all(model, runs, n_rows - len(first))
             return
         jobs = in_batches(runs, _RUNS_A_JOB)
         with closing(cluster_map(_encode, model, jobs, _ENCODING_JOBS_AHEAD)) as results:
@@ -129,6 +140,11 @@ def _confirmed(
             "same path, and have the same extras. What was done is kept."
         )
     return readings
+
+
+def _is_worth_sending(core_seconds: float, n_bytes: float, n_cores: int) -> bool:
+    there = _SECONDS_TO_SET_OUT + n_bytes / _BYTES_SENT_A_SECOND + core_seconds / n_cores
+    return there < core_seconds / usable_cores()
 
 
 def _shrinking_batches(paths: Sequence[str], n_cores: int) -> Iterator[Sequence[str]]:
