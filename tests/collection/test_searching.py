@@ -147,3 +147,12 @@ def test_an_interrupted_video_resumes_where_it_stopped(tmp_path, monkeypatch):
     assert photos.update().added == 1
     with photos.reading() as (catalogue, _):
         assert (len(catalogue.present_items()), len(described)) == (12, 8)
+
+
+def test_a_small_copy_comes_before_what_was_called_alike(collection):
+    framing(0).resize((40, 32)).save(collection.folder / "small.jpg", quality=70)
+    collection.update()
+    query, *_, far = collection.search(collection.folder / path_of(0), 21)
+    collection.mark(query, far, True)
+    paths = [match.path for match in collection.search(query, 21)]
+    assert paths.index("small.jpg") < paths.index(far.path)

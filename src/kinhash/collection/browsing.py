@@ -1,24 +1,20 @@
 """Looking things up by item id, for a front that must not be told paths."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from stat import S_ISREG
 from threading import Lock
 
-from kinhash._files import sha256_of
 from kinhash._names import printable
 from kinhash.collection.catalogue import Facts
 from kinhash.collection.collection import Collection
+from kinhash.collection.holding import holds
 from kinhash.collection.lessons import Lessons
 from kinhash.collection.queries import judgements_of
 from kinhash.collection.results import Item
 from kinhash.collection.searching import Example
 from kinhash.errors import CollectionError
-from kinhash.media import Stamp
 
 
 class NotFoundError(CollectionError):
@@ -103,24 +99,11 @@ class Browser:
             raise _no_item(item)
         for place in places:
             with suppress(OSError, ValueError, KeyError, CollectionError):
-                status, record = (
-                    os.stat(file := self.collection.file_of(place)),
-                    records[place.path],
-                )
-                stamp = Stamp.of(status)
-                if S_ISREG(status.st_mode) and (
-                    stamp == record.stamp or _digest(file, stamp) == record.digest
-                ):
+                if holds(file := self.collection.file_of(place), records[place.path]):
                     return file
         raise NotFoundError(
             f"{places[0].path} has changed or gone since it was indexed. Run `kinhash index`."
         )
-
-
-@lru_cache(maxsize=1024)
-def _digest(file: Path, stamp: Stamp) -> bytes:
-    """Remembered, because a player asks for one video in many pieces."""
-    return bytes.fromhex(sha256_of(file))
 
 
 def _no_item(item: int) -> NotFoundError:

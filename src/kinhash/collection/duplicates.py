@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from kinhash._files import sha256_of
-from kinhash.collection.catalogue import KEY_BYTES, Catalogue, Facts, FileRecord
+from kinhash.collection.catalogue import KEY_BYTES, Catalogue, Facts
+from kinhash.collection.holding import holds
 from kinhash.collection.lessons import Mark
 from kinhash.collection.results import Duplicates, Item, Progress
 from kinhash.collection.rows import Rows
 from kinhash.copies import find_groups
 from kinhash.errors import UnreadableImageError
-from kinhash.media import Picture, Stamp, read_picture
+from kinhash.media import Picture, read_picture
 
 
 class DuplicateFinder:
@@ -79,7 +79,7 @@ class DuplicateFinder:
             for place in self.places[item]:
                 with suppress(OSError):
                     status = os.stat(file := self.file_of(place))
-                    if _is_unchanged(file, status, self.records[place.path]):
+                    if holds(file, self.records[place.path]):
                         is_link = os.path.realpath(file) != str(file)
                         inode = (status.st_dev, status.st_ino or os.path.realpath(file))
                         held.append(((is_link, status.st_mtime_ns, place.path), inode, place))
@@ -88,10 +88,6 @@ class DuplicateFinder:
                 distinct.setdefault(inode, place)
             self._real[item] = list(distinct.values())
         return self._real[item]
-
-
-def _is_unchanged(file: Path, status: os.stat_result, record: FileRecord) -> bool:
-    return Stamp.of(status) == record.stamp or bytes.fromhex(sha256_of(file)) == record.digest
 
 
 def _pixels(facts: Facts) -> int:

@@ -13,10 +13,10 @@ from kinhash.collection.catalogue import KEY_BYTES, Catalogue
 from kinhash.collection.knowledge import Knowledge
 from kinhash.collection.lessons import Lessons
 from kinhash.collection.results import Item, Match
-from kinhash.collection.rows import Stored
 from kinhash.collection.searching import MOST_FRAMES, Example
 from kinhash.collection.settings import Settings
 from kinhash.collection.vector_batches import LARGEST_VALUE
+from kinhash.copies import fingerprint
 from kinhash.errors import CollectionError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Query:
 
     source: Any
     relative_path: Callable[[Any], str | None]
-    views: dict[str | None, Stored] = field(default_factory=dict)  # by who described them
+    described: dict[str | None, Example] = field(default_factory=dict)  # by the descriptors
 
     def __post_init__(self) -> None:
         self.digest = b""
@@ -48,8 +48,7 @@ class Query:
             return _of_vectors(source, catalogue, settings)
         if self.digest and (stored := catalogue.items_with(self.digest)):
             return Example([item for item, _ in stored], path=self.relative_path(source))
-        views = self.views.get(settings.descriptors)
-        return None if views is None else Example(views=views)
+        return self.described.get(settings.descriptors)
 
     def describe(self, descriptors: Sequence["Descriptor"], settings: Settings) -> None:
         from kinhash import media
@@ -60,7 +59,9 @@ class Query:
                 pictures = [frame.picture for frame in frames]
         else:
             pictures = [media.read_picture(self.source)]
-        self.views[settings.descriptors] = describe(descriptors, pictures)
+        own = fingerprint(pictures[0]) if len(pictures) == 1 else None
+        views = describe(descriptors, pictures)
+        self.described[settings.descriptors] = Example(views=views, print=own)
 
 
 def listed(query: Any) -> list[Any]:

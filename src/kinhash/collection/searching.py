@@ -13,11 +13,13 @@ from kinhash.collection.plain import Matrix
 from kinhash.collection.results import Match
 from kinhash.collection.rows import Ids, Stored, evenly
 from kinhash.collection.snapshot import Snapshot
+from kinhash.copies.fingerprints import are_resizings
 
 SHORTLIST = 1000  # or ten times k, if that is more
 MOST_FRAMES = 24  # of a video that is the query
 _UNLIKE_WEIGHT = 0.5
 _ALIKE_SCORE, _ALIKE_RANGE = 0.9, 0.05  # above other results, and below copies
+_CHECKED_FOR_COPIES, _COPY_GAP = 64, 0.1
 _ALMOST_ONE = 1 - 2**-20
 
 
@@ -27,12 +29,14 @@ class Example(NamedTuple):
     ids: Sequence[int] = ()
     views: Stored | None = None
     path: str | None = None
+    print: NDArray[np.uint8] | None = None  # beside the views of one picture
 
 
 class _Frames(NamedTuple):
     own: Ids
     views: Stored
     codes: NDArray[np.uint8]
+    print: NDArray[np.uint8] | None
 
 
 @dataclass
@@ -70,12 +74,28 @@ class Search:
         return self._matches(ids[shown[best]], scores[best], codes)[:k]
 
     def _frames(self, example: Example) -> _Frames:
-        if example.views is not None:
-            return _Frames(
-                np.empty(0, np.int64), example.views, self.snapshot.model.encode(example.views)
-            )
+        if (views := example.views) is not None:
+            codes = self.snapshot.model.encode(views)
+            return _Frames(np.empty(0, np.int64), views, codes, example.print)
         ids, take = evenly(np.sort(example.ids), MOST_FRAMES), self.snapshot.rows.take
-        return _Frames(ids, take("views", ids), take("codes", ids))
+        fingerprint = take("prints", ids)[0] if self.snapshot.settings.has_pictures else None
+        return _Frames(ids, take("views", ids), take("codes", ids), fingerprint)
+
+    def _similarities(self, examples: list[_Frames], ids: Ids) -> Matrix:
+        """From each frame of the examples to each item, with copies on top whatever was taught."""
+        take = self.snapshot.rows.take
+        queries, views = np.vstack([one.views for one in examples]), take("views", ids)
+        values = self.snapshot.similarity(queries, views).clip(-1, 1)
+        prints = [one.print for one in examples for _ in one.views]
+        for own, row in zip(prints, values, strict=True):
+            if own is not None and own.any():  # a video's frames have none
+                best = np.sort(np.argsort(-row)[:_CHECKED_FOR_COPIES])
+                copies = best[are_resizings(own, take("prints", ids[best]))]
+                row[copies] = 1 - (1 - row[copies]) * _COPY_GAP
+        for row, column in zip(*np.nonzero(values > 0.999), strict=True):
+            is_same = np.array_equal(queries[row], views[column])  # rounding must not pass it
+            values[row, column] = 1 if is_same else min(values[row, column], _ALMOST_ONE)
+        return values
 
     def _scores(
         self, like: list[_Frames], ids: Ids, files: Ids, n_files: int
@@ -84,16 +104,7 @@ class Search:
 
         Each frame of an example takes its best match in a file, and those are averaged.
         """
-        examples, views = (
-            [*like, *map(self._frames, self.unlike)],
-            self.snapshot.rows.take("views", ids),
-        )
-        queries = np.vstack([one.views for one in examples])
-        values = self.snapshot.similarity(queries, views).clip(-1, 1)
-        for row, column in zip(*np.nonzero(values > 0.999), strict=True):
-            is_same = np.array_equal(queries[row], views[column])  # rounding must not pass a copy
-            values[row, column] = 1 if is_same else min(values[row, column], _ALMOST_ONE)
-
+        values = self._similarities(examples := [*like, *map(self._frames, self.unlike)], ids)
         edges = np.cumsum([0, *(len(one.views) for one in examples)])
         order = np.lexsort((-values[: edges[len(like)]].max(axis=0), files))
         starts = files[order].searchsorted(np.arange(n_files))
@@ -105,9 +116,8 @@ class Search:
         by_example = np.add.reduceat(by_file, edges[:-1]) / np.diff(edges)[:, None]
         scores = by_example[: len(like)].mean(axis=0)
         if self.unlike:
-            scores = (scores - _UNLIKE_WEIGHT * by_example[len(like) :].clip(0).mean(axis=0)).clip(
-                -1
-            )
+            against = by_example[len(like) :].clip(0).mean(axis=0)
+            scores = (scores - _UNLIKE_WEIGHT * against).clip(-1)
 
         said = self.judged | {item: False for one in self.unlike for item in one.ids}
         for item, alike in said.items():

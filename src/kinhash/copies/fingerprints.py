@@ -4,19 +4,24 @@ The layout is a stored format: 32 × 32 bytes of luma, row by row, squashed to a
 the mean red, green and blue, and a byte for the shape, 128 + 16 log2(width / height).
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from kinhash.media import Picture
+if TYPE_CHECKING:
+    from kinhash.media import Picture
 
 SIDE = 32
 FINGERPRINT_BYTES = SIDE * SIDE + 4
 _COLOUR_SAMPLES = 16  # along each side
+_MOST_GAP, _MOST_COLOUR_GAP = 0.1, 10  # of the contrast; in levels
 
 
-def fingerprint(picture: Picture) -> NDArray[np.uint8]:
+def fingerprint(picture: "Picture") -> NDArray[np.uint8]:
     """Return `FINGERPRINT_BYTES` bytes for an RGB picture of any size."""
+    from PIL import Image
+
     height, width = picture.shape[:2]
     luma = Image.fromarray(picture).convert("L").resize((SIDE, SIDE), Image.Resampling.BOX)
     samples = picture[:: -(-height // _COLOUR_SAMPLES), :: -(-width // _COLOUR_SAMPLES)]
@@ -27,3 +32,11 @@ def fingerprint(picture: Picture) -> NDArray[np.uint8]:
 def thumbnails(fingerprints: NDArray[np.uint8]) -> NDArray[np.float32]:
     """The luma of (n, FINGERPRINT_BYTES) fingerprints, as (n, SIDE, SIDE)."""
     return np.array(fingerprints[:, : SIDE * SIDE], np.float32).reshape(-1, SIDE, SIDE)
+
+
+def are_resizings(one: NDArray[np.uint8], others: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Which fingerprints differ from `one` by no more than resizing and recompressing do."""
+    own = thumbnails(one[None])
+    gaps = np.square(thumbnails(others) - own).mean(axis=(1, 2))
+    colour_gaps = np.abs(others[:, -4:].astype(np.int16) - one[-4:]).max(axis=1)
+    return np.asarray((gaps < _MOST_GAP**2 * own.var()) & (colour_gaps <= _MOST_COLOUR_GAP))

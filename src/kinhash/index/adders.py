@@ -17,7 +17,7 @@ PLANES_A_ROUND = 16
 DIGITS = range(6, 14)  # that a sum may have
 _PLANE_BYTES = 64
 _XOR3, _MAJORITY = 0x96, 0xE8  # truth tables for AVX-512's ternary logic
-_I1, _I8, _I32, _I64 = (ir.IntType(width) for width in (1, 8, 32, 64))
+_I8, _I32, _I64 = (ir.IntType(width) for width in (8, 32, 64))
 
 Digits = list[Any]  # vectors, the least significant first
 
@@ -122,8 +122,15 @@ class _Emitter:
 
 def _emit(context: Any, b: Any, signature: Any, values: list[Any]) -> Any:
     e = _Emitter(b, context.codegen().magic_tuple()[2].split(","))
-    blocks, alive, out, offsets = (b.inttoptr(value, _I8.as_pointer()) for value in values[:4])
-    n_rounds, threshold, flip, first, stop, stride, n_digits, lead = values[4:]
+    *addresses, stride, n_digits, lead = cgutils.unpack_tuple(b, values[0])
+    (offsets_at, n_rounds, sign), (threshold, first, stop) = (
+        cgutils.unpack_tuple(b, values[1]),
+        values[2:],
+    )
+    blocks, alive, out, offsets = (
+        b.inttoptr(at, _I8.as_pointer()) for at in [*addresses, offsets_at]
+    )
+    flip = b.sext(b.icmp_signed(">", sign, _I64(0)), _I64)
     found, done = cgutils.alloca_once_value(b, stop), b.append_basic_block("done")
     zeros = b.sub(stride, b.mul(b.add(n_digits, _I64(1)), _I64(_PLANE_BYTES)))
     variant = b.add(b.shl(n_digits, _I64(1)), b.zext(b.icmp_signed("!=", lead, _I64(0)), _I64))
@@ -149,28 +156,16 @@ def _emit(context: Any, b: Any, signature: Any, values: list[Any]) -> Any:
     return b.load(found)
 
 
-def _next_hit(
-    _: Any,
-    blocks: Any,
-    alive: Any,
-    out: Any,
-    offsets: Any,
-    n_rounds: Any,
-    threshold: Any,
-    flip: Any,
-    first: Any,
-    stop: Any,
-    stride: Any,
-    n_digits: Any,
-    lead: Any,
-) -> Any:
+def _next_hit(_: Any, sweep: Any, probe: Any, threshold: Any, first: Any, stop: Any) -> Any:
     """The first block from `first` with a live lane whose sum reaches `threshold`, or else `stop`.
 
-    With `flip` -1, a lane must fall short of it instead. The first four arguments are addresses:
-    `out` gets a plane of those lanes and then the sums' digits, and `offsets` holds the byte
-    offsets of the planes to add. Unless `lead` is 0, memory is fetched that many bytes ahead.
+    `sweep` is the addresses of the blocks, the live rows and the output, then a block's bytes, a
+    sum's digits, and how many bytes ahead to fetch. `probe` is the address of the offsets of the
+    planes to add, their rounds, and a sign: with 1, a lane must fall short instead. The output gets
+    a plane of those lanes, then the sums' digits.
     """
-    return types.int64(*[types.int64] * 12), _emit
+    whole = types.int64
+    return whole(types.UniTuple(whole, 6), types.UniTuple(whole, 3), whole, whole, whole), _emit
 
 
 next_hit: Any = intrinsic(_next_hit)

@@ -79,11 +79,13 @@ def _reaching(planes: Words, word: int, threshold: int) -> Any:
 
 
 @compiled
-def _pace(blocks: Words, n_queries: int) -> tuple[int, int, int]:
-    """The bytes of a block, the blocks of a tile, and how far ahead to fetch."""
+def _sweep(blocks: Words, alive: Words, out: Words, n_queries: int) -> tuple[tuple[int, ...], int]:
+    """What `next_hit` needs for every query alike, and the blocks of a tile."""
     stride = 64 * blocks.shape[1]
     lead = stride * (_LEAD_BYTES // stride + 1) if n_queries <= _QUERIES_THAT_PREFETCH else 0
-    return stride, max(_TILE_BYTES // stride, 1) * (8 if n_queries == 1 else 1), lead
+    addresses = signed(blocks.ctypes.data), signed(alive.ctypes.data), signed(out.ctypes.data)
+    tile = max(_TILE_BYTES // stride, 1) * (8 if n_queries == 1 else 1)
+    return (*addresses, stride, len(out) - 1, lead), tile
 
 
 @compiled
@@ -125,8 +127,7 @@ def _select(
     for q in range(n_queries):
         bounds[q], limits[q] = n_bits + 1, n_bits
     keys, planes = np.empty((n_queries, room), np.int64), np.empty((n_digits + 1, WORDS), np.uint64)
-    blocks_at, alive_at, planes_at = blocks.ctypes.data, alive.ctypes.data, planes.ctypes.data
-    (stride, tile, lead), n_blocks = _pace(blocks, n_queries), (stop + LANES - 1) // LANES
+    (sweep, tile), n_blocks = _sweep(blocks, alive, planes, n_queries), (stop + LANES - 1) // LANES
 
     for first in range(start // LANES, n_blocks, tile):
         last, enough = min(first + tile, n_blocks), k
@@ -137,26 +138,10 @@ def _select(
             enough = min(int(share + 4 * share**0.5 + 6), k)
         for q in range(n_queries):
             base, sign, block = bases[q], signs[q], first
-            offsets_at, flip = (
-                signed(offsets.ctypes.data) + q * offsets.strides[0],
-                -((sign + 1) >> 1),
-            )
+            probe = signed(offsets.ctypes.data) + q * offsets.strides[0], n_rounds[q], sign
             while limits[q] >= 0:
                 threshold = _threshold(base, sign, limits[q], n_digits)
-                block = next_hit(
-                    blocks_at,
-                    alive_at,
-                    planes_at,
-                    offsets_at,
-                    n_rounds[q],
-                    threshold,
-                    flip,
-                    block,
-                    last,
-                    stride,
-                    n_digits,
-                    lead,
-                )
+                block = next_hit(sweep, probe, threshold, block, last)
                 if block == last:
                     break
                 bound, limit, under, held = bounds[q], limits[q], n_under[q], n_held[q]
@@ -168,7 +153,7 @@ def _select(
                     lanes = planes[0, word]
                     if limit != limits[q]:
                         threshold = _threshold(base, sign, limit, n_digits)
-                        lanes &= _reaching(planes, word, threshold) ^ np.uint64(flip)
+                        lanes &= _reaching(planes, word, threshold) ^ np.uint64(-(sign + 1 >> 1))
                     while lanes:
                         lane, lanes = signed(_lowest_bit(lanes)), lanes & lanes - np.uint64(1)
                         distance = max(base + sign * _sum_of(planes, word, lane), 0)
@@ -249,33 +234,19 @@ def within(
     offsets, n_rounds, bases, signs = _probes(queries, blocks.shape[1])
     keys, count = np.empty(2 * LANES, np.int64), 0
     planes = np.empty((n_digits + 1, WORDS), np.uint64)
-    blocks_at, alive_at, planes_at = blocks.ctypes.data, alive.ctypes.data, planes.ctypes.data
-    (stride, tile, lead), n_blocks = _pace(blocks, len(queries)), (stop + LANES - 1) // LANES
+    (sweep, tile), n_blocks = (
+        _sweep(blocks, alive, planes, len(queries)),
+        (stop + LANES - 1) // LANES,
+    )
     for first in range(start // LANES, n_blocks, tile):
         if flag[0] or flag[1] + count > most:
             break
         for q in range(len(queries)):
             base, sign, block, last = bases[q], signs[q], first, min(first + tile, n_blocks)
-            offsets_at, flip = (
-                signed(offsets.ctypes.data) + q * offsets.strides[0],
-                -((sign + 1) >> 1),
-            )
+            probe = signed(offsets.ctypes.data) + q * offsets.strides[0], n_rounds[q], sign
             threshold = _threshold(base, sign, radius, n_digits)
             while True:
-                block = next_hit(
-                    blocks_at,
-                    alive_at,
-                    planes_at,
-                    offsets_at,
-                    n_rounds[q],
-                    threshold,
-                    flip,
-                    block,
-                    last,
-                    stride,
-                    n_digits,
-                    lead,
-                )
+                block = next_hit(sweep, probe, threshold, block, last)
                 if block == last:
                     break
                 if count + LANES > len(keys):

@@ -18,7 +18,7 @@ _N_STRANGERS, _MOST_SIMILAR, _MOST_DISSIMILAR = 256, 1000, 250
 _SLIP = 0.1  # the odds that a similar pair is wrong
 _PRICE, _PRICE_OF_LUCK = 1.5, 10  # in nats, for a unit of learnt weight; the second fades
 _LEAST_PLAIN = 0.02  # breaks ties within a kind
-_PLAIN_SHARES, _GAIN_TO_KEEP = (0.65, 0.5, 0.3, 0.15), 0.75
+_PLAIN_SHARES, _GAIN_TO_KEEP = (0.7, 0.55, 0.35, 0.15), 2 / 3
 
 
 class Evidence(NamedTuple):
