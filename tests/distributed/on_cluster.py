@@ -297,7 +297,18 @@ def test_the_index_outlives_each_replica_in_turn(twins):
     signal_replica(second)
     twins.change("add", codes(50))
     twins.compare()
-    assert len({replica.node for replica in shard.replicas}) == 2
+
+
+def test_replicas_are_on_different_nodes(twins):
+    import ray
+
+    def node_of(replica):
+        ask = replica.actor.__ray_call__.remote
+        return ray.get(ask(lambda _: ray.get_runtime_context().get_node_id()))
+
+    for shard in twins.sharded._shards:
+        assert [node_of(one) for one in shard.replicas] == [one.node for one in shard.replicas]
+        assert len({one.node for one in shard.replicas}) == 2
 
 
 def test_the_examples_run(read_all, tmp_path, monkeypatch):

@@ -14,4 +14,4 @@ class ShardUnreachableError(ClusterError):
 def last_line(error: BaseException) -> str:
     """Ray's messages hold whole tracebacks."""
     cause = getattr(error, "cause", None) or error
-    return (str(cause).strip() or type(cause).__name__).splitlines()[-1].rstrip(".")
+    return (str(cause).strip() or type(cause).__name__).splitlines()[-1].strip().rstrip(".")

@@ -140,7 +140,8 @@ class Shard:
         first = self.number % len(nodes)
         node = min(nodes[first:] + nodes[:first], key=taken.__getitem__)
         # It reserves no core, so that there is room for it on a cluster that has shrunk.
-        place: Any = NodeAffinitySchedulingStrategy(node, soft=True)
+        # Ray places such an actor at random unless the affinity is hard.
+        place: Any = NodeAffinitySchedulingStrategy(node, soft=False)
         actor: Any = (
             ray.remote(_Holder).options(num_cpus=0, scheduling_strategy=place).remote(index)
         )
