@@ -127,7 +127,7 @@ class _Batch:
         def task(some: slice, flag: Flag) -> Keys:
             keys, skipped = tables.within(self.state.alive, words[some], plan, budget, flag, room)
             self._keep(keys + (some.start << QUERY_SHIFT), flag)
-            return np.flatnonzero(skipped) + some.start
+            return np.asarray(np.flatnonzero(skipped) + some.start)
 
         work = int(len(words) * plan.accesses(len(tables.words)) * _AN_ACCESS)
         n_threads = sharing.thread_count(work, self.threads)
