@@ -1,9 +1,9 @@
 """What the benchmarks share: timing, and a line that names the machine."""
 
-import os
 import platform
 import statistics
 import subprocess
+import sys
 import time
 
 from llvmlite import binding
@@ -45,13 +45,20 @@ def print_header(*titles):
     print("|" + "---|" * len(titles))
 
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURING = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def run_measured(*command):
     """Run a process; return its standard output, its seconds and its peak memory in MB."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return output, time.perf_counter() - start, usage.ru_maxrss / 1024
+    printed = subprocess.check_output(
+        [sys.executable, "-c", _MEASURING, *map(str, command)], text=True
+    )
+    *lines, figures = printed.splitlines()
+    return "\n".join(lines), *map(float, figures.split())
