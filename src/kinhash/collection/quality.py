@@ -8,12 +8,12 @@ from kinhash.collection.knowledge import Knowledge
 from kinhash.collection.model import Model, tags_of
 from kinhash.collection.plain import Matrix
 from kinhash.collection.results import Quality
-from kinhash.collection.rows import Ids, Stored
+from kinhash.collection.rows import Ids, Stored, evenly
 from kinhash.collection.settings import Settings
 from kinhash.evaluation.metrics import similarity_map
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 3, 300
-_MOST_RANKED = 2000
+_MOST_SHOWN = _MOST_RANKED = 2000
 _TRIAL = {"n_bits": 1, "n_landmarks": 1000}  # only its similarity is judged
 
 Similarity = Callable[[Stored, Stored], Matrix]
@@ -27,7 +27,6 @@ def held_out_quality(
     labelled = rng.permutation(np.array(list(knowledge.labels), np.int64))
     pairs = rng.permutation(np.array(list(knowledge.pairs), np.int64).reshape(-1, 2))
     queries, held = (some[: min(len(some) // 5, _MOST_HELD_OUT)] for some in (labelled, pairs))
-    hidden = {*queries.tolist(), *map(tuple, held.tolist())}
     tags = tags_of(knowledge.labels, ids)
 
     def views(items: Ids) -> Stored:
@@ -55,10 +54,11 @@ def held_out_quality(
     if not measures:
         return []
     rest = Knowledge(
-        {item: names for item, names in knowledge.labels.items() if item not in hidden},
-        {pair: answer for pair, answer in knowledge.pairs.items() if pair not in hidden},
+        {item: knowledge.labels[item] for item in labelled[len(queries) :][:_MOST_SHOWN].tolist()},
+        {(a, b): knowledge.pairs[a, b] for a, b in pairs[len(held) :][:_MOST_SHOWN].tolist()},
     )
-    trial = Model.fit(settings, ids, stored, rest, **_TRIAL)
+    shown = np.union1d(evenly(ids, _MOST_SHOWN), np.array(rest.items(), np.int64))
+    trial = Model.fit(settings, shown, views(shown), rest, **_TRIAL)
     untaught = trial.plain.similarity
     return [
         Quality(name, n, score(untaught), score(trial.similarity)) for name, n, score in measures
