@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import RandomState
 from scipy import linalg
 
+from kinhash._threads import single_threaded_blas
 from kinhash.hashers.kin.lesson import Lesson, Rows
 from kinhash.hashers.kin.metric import JITTER
 from kinhash.hashers.linalg import Doubles, gram
@@ -49,11 +50,12 @@ class Basis:
         size = min(count + _SPARE_DIRECTIONS, len(whitening))
         values = 0.1 * rng.standard_normal((len(self.K), size)).astype(np.float32)
         values += lesson.tags @ rng.standard_normal((lesson.tags.shape[1], size))
+        K = self.K[linked := np.flatnonzero(weights)]  # the others are nobody's partner
         for _ in range(_SUBSPACE_ROUNDS):
             # Adding an item's own values keeps strong disagreement from passing for agreement.
             pulled = lesson.of_partners(values) + 0.5 * weights * values
-            coef: Matrix = whitening.T @ np.linalg.qr(whitening @ (pulled.T @ self.K).T).Q
-            values = self.K @ coef
+            coef: Matrix = whitening.T @ np.linalg.qr(whitening @ (pulled[linked].T @ K).T).Q
+            values[linked] = K @ coef
         agreement, rotation = np.linalg.eigh(gram(values, lesson.of_partners(values)))
         return np.asarray(coef @ (rotation * agreement.clip(0))[:, ::-1][:, :count], np.float32)
 
@@ -75,5 +77,6 @@ def _whitening(system: Doubles) -> Matrix:
     """A, with AᵀA the inverse of `system`, which is overwritten."""
     # The sums were rounded in float32, which must not cost the system its definiteness.
     system[np.diag_indices(len(system))] += 1e-6 * np.trace(system) / len(system) ** 0.5 + 1e-6
-    upper = linalg.cholesky(system.T, overwrite_a=True, check_finite=False).astype(np.float32)
-    return np.asarray(linalg.lapack.strtri(upper, overwrite_c=True)[0].T)
+    with single_threaded_blas():  # SciPy's idle threads would slow NumPy's next products
+        upper = linalg.cholesky(system.T, overwrite_a=True, check_finite=False).astype(np.float32)
+        return np.asarray(linalg.lapack.strtri(upper, overwrite_c=True)[0].T)

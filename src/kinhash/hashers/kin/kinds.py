@@ -22,7 +22,8 @@ _TINY = np.float32(1e-12)
 
 def memberships(logits: Matrix) -> Matrix:
     """Softmax, with no value so small that it would slow the arithmetic."""
-    exponentials: Matrix = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(-30))
+    exponentials: Matrix = logits - logits.max(axis=1, keepdims=True)
+    np.exp(np.maximum(exponentials, -30, out=exponentials), out=exponentials)
     exponentials /= exponentials.sum(axis=1, keepdims=True)
     return exponentials
 
@@ -73,12 +74,12 @@ def learn(
     """
     n_classes, directions = lesson.tags.shape[1], basis.directions(lesson, n_directions, rng)
     values, weights = basis.K @ directions, lesson.row_weights()
-    starts = [directions @ _clustering(values, lesson, count, rng) for count in counts]
-    starts += [np.zeros((len(directions), n_classes), np.float32)] * bool(n_classes)
+    starts = [_clustering(values, lesson, count, rng) for count in counts]
+    starts += [np.zeros((values.shape[1], n_classes), np.float32)] * bool(n_classes)
     edges = np.cumsum([0, *(start.shape[1] for start in starts)])
     sets = list(map(slice, edges[:-1], edges[1:]))
-    coef, likelihood = np.hstack(starts), Likelihood(lesson)
-    logits, velocity = basis.K @ coef, np.zeros_like(coef)
+    coef, logits = directions @ np.hstack(starts), values @ np.hstack(starts)
+    velocity, likelihood = np.zeros_like(coef), Likelihood(lesson)
     # Each step is a ridge regression on the gradient. Taking few keeps them from overfitting.
     for _ in range(_STEPS):
         slopes = [likelihood.gradient(logits[:, s], i == len(counts)) for i, s in enumerate(sets)]

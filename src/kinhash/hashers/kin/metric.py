@@ -1,6 +1,7 @@
 """Choosing the kernel and the ridge by leave-one-out error."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -87,17 +88,18 @@ class Metric:
         price = np.eye(count) * 2 / len(X) + shapes * (_ROWS_TO_TRUST / len(X)) ** 2
         reach = np.repeat([6, 1.5, 4], [n_views, n_views, 1])
 
-        def objective(settings: Doubles) -> tuple[float, Doubles]:
-            self.settings = settings
+        @cache
+        def objective(point: tuple[float, ...]) -> tuple[float, Doubles]:
+            self.settings = settings = np.array(point)
             value, gradient = self.log_error(X, landmarks, wanted)
             moved = settings - start
             return value + float(moved @ price @ moved), gradient + 2 * price @ moved
 
         bounds = np.column_stack([start - reach, np.minimum(start + reach, 3)])
         # The error moves by hundredths, and the optimiser's first step is as long as the gradient.
-        gain = 1 / np.linalg.norm(objective(start)[1]).clip(1e-9)
+        gain = 1 / np.linalg.norm(objective(tuple(start))[1]).clip(1e-9)
         self.settings = minimize(
-            lambda settings: tuple(gain * part for part in objective(settings)),
+            lambda settings: tuple(gain * part for part in objective(tuple(settings))),
             start,
             jac=True,
             method="L-BFGS-B",
