@@ -390,7 +390,8 @@ def crop_centre(image, rng):
 
 
 def add_light(image, rng):
-    return image.point(lambda value, more=int(rng.integers(10, 35)): min(value + more, 255))
+    more = int(rng.integers(10, 35))
+    return image.point(lambda value: min(value + more, 255))
 
 
 def copyright_line(image, rng):
