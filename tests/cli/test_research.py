@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from kinhash.evaluation import load_nuswide, reproduction
 from kinhash.evaluation.nuswide import WIDTHS
 from kinhash.evaluation.protocols import EXPERIMENTS, Data
-from kinhash.hashers import MFKH, SKHL
+from kinhash.hashers import SKHL, KinHash
 
 VIEWS, Y = blobs(spread=1.5)
 
@@ -26,7 +26,7 @@ def files(tmp_path):
 
 @pytest.mark.usefixtures("files")
 def test_fit_and_encode_give_the_librarys_codes(kinhash):
-    expected = MFKH(16, n_landmarks=40, random_state=0).fit_transform(VIEWS, Y)
+    expected = KinHash(16, n_landmarks=40, random_state=0).fit_transform(VIEWS, Y)
     for sources in (["set.npz"], ["first.npy", "second.csv", "--labels", "labels.txt"]):
         assert (
             "View weights"
@@ -64,7 +64,15 @@ def test_evaluate_compares_methods(kinhash):
     ]
     assert 0.25 < rows[1]["map"] < rows[3]["map"] - 0.2
     table = kinhash("evaluate", "set.npz", "--seeds", 1).out.splitlines()
-    assert [line.split()[0] for line in table] == ["method", "lsh", "mfkh", "skhl", "ksh", "sdh"]
+    assert [line.split()[0] for line in table] == [
+        "method",
+        "kinhash",
+        "lsh",
+        "mfkh",
+        "skhl",
+        "ksh",
+        "sdh",
+    ]
 
 
 def test_encode_matches_columns_by_name(kinhash):

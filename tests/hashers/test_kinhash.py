@@ -213,3 +213,9 @@ def test_encoding_streams():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_two_rows_that_share_one_of_their_tags_fit(seed):
+    fitted = KinHash(4, random_state=seed).fit(np.eye(2), [[1, 0, 1], [0, 1, 1]])
+    assert_allclose(fitted.similarity(np.eye(2), np.eye(2)), [[1, -1], [-1, 1]], atol=1e-5)

@@ -56,7 +56,8 @@ def teach(
     lesson = _with_neighbours(lesson, X, pool)
     kernel, basis = _basis(X, lesson, n_landmarks, ridge, rng)
 
-    folds = list(lesson.folds(rng))
+    if not (folds := list(lesson.folds(rng))):  # a few rows, drawn by tags that are theirs alone
+        return None
     n_classes = _least_classes(X, np.vstack([exam.similar for _, exam in folds]), pool, rng)
     is_thin = len(lesson.labelled) < _ENOUGH_A_CLASS * lesson.tags.shape[1]
     counts = _kind_counts(n_classes, len(lesson.similar), len(X))
