@@ -86,7 +86,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="with a sub-folder of .jpg files for each class")
     parser.add_argument("--features", default="dinov2")
-    parser.add_argument("--images", type=int, default=800)
+    parser.add_argument("--images", type=int, default=1500)
     parser.add_argument("--codes", type=int, default=4_000_000)
     parser.add_argument("--scratch", type=Path, help=argparse.SUPPRESS)  # given in the namespace
     options = parser.parse_args()
