@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 StoredTimes = Callable[[bytes], Collection[float | None]]
 
-_FEWEST_FILES_A_JOB, _MOST_FILES_A_JOB, _READING_JOBS_AHEAD = 4, 48, 128
+_FEWEST_FILES_A_JOB, _MOST_FILES_A_JOB, _READING_JOBS_AHEAD = 4, 128, 64
 _RUNS_A_JOB, _ENCODING_JOBS_AHEAD = 8, 2  # a run of views is some megabytes
 _SECONDS_TO_SET_OUT, _BYTES_SENT_A_SECOND = 1.0, 100e6
 
