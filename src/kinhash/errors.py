@@ -45,6 +45,16 @@ class DamageError(CollectionError):
 class TooManyResultsError(KinhashError, ValueError):
     """A radius look-up would return more than its limit."""
 
+    def __init__(self, limit: int, radius: int) -> None:
+        super().__init__(limit, radius)
+        self.limit, self.radius = limit, radius
+
+    def __str__(self) -> str:
+        return (
+            f"More than {self.limit:,} codes lie within {self.radius} of these queries. "
+            "Lower the radius, pass fewer queries at a time, or raise max_results."
+        )
+
 
 class DataError(KinhashError):
     """A data set, or a file of features, labels or pairs, is missing or malformed."""

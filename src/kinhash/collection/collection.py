@@ -82,8 +82,7 @@ class Collection:
     def from_store(cls, store: StrPath, *, model_dir: StrPath | None = None) -> Self:
         """The collection kept in `store`, on the folder that it was last updated from."""
         beside = cls(Path(store).expanduser().resolve().parent, store=store)
-        with beside.reading() as (_, settings):
-            return cls(settings.folder or beside.folder, store=store, model_dir=model_dir)
+        return cls(beside._settings().folder or beside.folder, store=store, model_dir=model_dir)
 
     def __repr__(self) -> str:
         return f"Collection({str(self.folder)!r})"
@@ -166,9 +165,10 @@ class Collection:
 
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}.")
-        if not 1 <= (n := len(like := listed(query))) <= MOST_EXAMPLES - len(listed(unlike)):
+        like, away = listed(query), listed(unlike)
+        if not 1 <= (n := len(like)) <= MOST_EXAMPLES - len(away):
             raise ValueError(f"A search takes from 1 to {MOST_EXAMPLES:,} examples.")
-        with self._examples([*like, *listed(unlike)], under) as found:
+        with self._examples([*like, *away], under) as found:
             catalogue, snapshot, examples, folder = found
             judged = judgements_of(examples[0], catalogue, self._lessons)
             search = Search(snapshot, catalogue, examples[:n], examples[n:], folder, judged)
@@ -208,8 +208,7 @@ class Collection:
         """
         from kinhash.collection.exporting import export
 
-        with self.reading():
-            pass
+        self._settings()
         labels, pairs = (None if path is None else Path(path) for path in (labels, pairs))
         return export(self.store, list(map(Path, paths)), labels, pairs, progress or silent)
 
@@ -282,8 +281,8 @@ class Collection:
         from kinhash.collection.checking import Check
 
         if not (self.store / RECIPE_NAME).exists():
-            with suppress(DamageError), self.reading():
-                pass
+            with suppress(DamageError):
+                self._settings()
         if not repair:
             return Check(self.store, progress or silent).run()
         with write_lock(self.store):
@@ -388,14 +387,16 @@ class Collection:
                 if example is None:
                     one.describe(descriptors, settings)
 
+    def _settings(self) -> Settings:
+        """Raises where there is no collection."""
+        with self.reading() as (_, settings):
+            return settings
+
     @contextmanager
     def _writing(self) -> Iterator[Settings]:
-        with self.reading():  # the lock would make a store where there is none
-            pass
+        self._settings()  # the lock would make a store where there is none
         with write_lock(self.store):
-            with self.reading() as (_, settings):
-                pass
-            yield settings
+            yield self._settings()
 
     def _subjects(self, files: Sequence[Item | Match | StrPath]) -> list[Subject]:
         subjects = []

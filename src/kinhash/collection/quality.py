@@ -13,7 +13,7 @@ from kinhash.collection.settings import Settings
 from kinhash.evaluation.metrics import similarity_map
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 3, 300
-_MOST_SHOWN = _MOST_RANKED = 2000
+_MOST_SHOWN = 2000
 _TRIAL = {"n_bits": 1, "n_landmarks": 1000}  # only its similarity is judged
 
 Similarity = Callable[[Stored, Stored], Matrix]
@@ -27,6 +27,7 @@ def held_out_quality(
     labelled = rng.permutation(np.array(list(knowledge.labels), np.int64))
     pairs = rng.permutation(np.array(list(knowledge.pairs), np.int64).reshape(-1, 2))
     queries, held = (some[: min(len(some) // 5, _MOST_HELD_OUT)] for some in (labelled, pairs))
+    ranked = labelled[len(queries) :][:_MOST_SHOWN]  # the trial learns from these too
     tags = tags_of(knowledge.labels, ids)
 
     def views(items: Ids) -> Stored:
@@ -34,7 +35,6 @@ def held_out_quality(
 
     def mean_precision(similarity: Similarity) -> float:
         """Each held-out item ranks other labelled items."""
-        ranked = labelled[len(queries) :][:_MOST_RANKED]
         own, theirs = (tags[np.searchsorted(ids, some)].toarray() for some in (queries, ranked))
         return similarity_map(similarity(views(queries), views(ranked)), own, theirs)
 
@@ -54,7 +54,7 @@ def held_out_quality(
     if not measures:
         return []
     rest = Knowledge(
-        {item: knowledge.labels[item] for item in labelled[len(queries) :][:_MOST_SHOWN].tolist()},
+        {item: knowledge.labels[item] for item in ranked.tolist()},
         {(a, b): knowledge.pairs[a, b] for a, b in pairs[len(held) :][:_MOST_SHOWN].tolist()},
     )
     shown = np.union1d(evenly(ids, _MOST_SHOWN), np.array(rest.items(), np.int64))

@@ -108,10 +108,7 @@ class ShardedIndex:
         self._empty.within(queries, radius, max_results=max_results)
         balls, rows = self._ask("within", queries, radius, allowed, max_results=max_results)
         if len(rows) > max_results:
-            raise TooManyResultsError(
-                f"More than {max_results:,} codes lie within {min(radius, self.n_bits)} of these "
-                "queries. Lower the radius, pass fewer queries at a time, or raise max_results."
-            )
+            raise TooManyResultsError(max_results, min(radius, self.n_bits))
         counts = [np.diff(ball.offsets) for ball in balls]
         owners = np.hstack([np.arange(len(count)).repeat(count) for count in counts])
         distances = np.hstack([ball.distances for ball in balls])

@@ -144,8 +144,5 @@ class _Batch:
 
     def _room(self) -> int:
         if (room := self.most - sum(map(len, self.found))) < 0:
-            raise TooManyResultsError(
-                f"More than {self.limit:,} codes lie within {self.radius} of these queries. "
-                "Lower the radius, pass fewer queries at a time, or raise max_results."
-            )
+            raise TooManyResultsError(self.limit, self.radius)
         return room
