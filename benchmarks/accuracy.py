@@ -5,7 +5,6 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from unittest.mock import patch
 
 import faiss
@@ -233,9 +232,7 @@ def main():
     tables = [papers, peers, multiview, untaught, harm, unseen, deep, ablation, times]
     tables = {table.__name__: table for table in tables}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with flowers/ and multiview/")
-    parser.add_argument("cifar", type=Path, help="a folder with CIFAR-10 and CIFAR-100")
-    parser.add_argument("cache", type=Path, help="a folder to keep features in")
+    Tasks.add_arguments(parser)
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()

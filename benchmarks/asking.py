@@ -4,7 +4,6 @@ The strategy was chosen on other seeds, with every third flower as the queries.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 from harness import print_header, print_row
@@ -50,9 +49,7 @@ def summary(scores):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with flowers/")
-    parser.add_argument("cifar", type=Path, help="a folder with CIFAR-100")
-    parser.add_argument("cache", type=Path, help="a folder to keep features in")
+    Tasks.add_arguments(parser)
     parser.add_argument("--only", nargs="+", choices=BUDGETS, default=BUDGETS)
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()

@@ -16,6 +16,7 @@ from pathlib import Path
 import av
 import edits
 import imagehash
+import look_alikes
 import numpy as np
 from harness import print_header, print_row
 from PIL import Image
@@ -72,15 +73,17 @@ def write_look_alikes(folder, flowers, video, seed):
     rng = np.random.default_rng(seed)
     scenes = [Image.open(path).convert("RGB") for path in rng.choice(flowers, 60, replace=False)]
     kinds = {
-        "text pages": [edits.text_page(rng) for _ in range(40)],
-        "screenshots": [edits.screenshot(rng) for _ in range(40)],
-        "near-blank cards": [edits.near_blank(rng) for _ in range(100)],
+        "text pages": [look_alikes.text_page(rng) for _ in range(40)],
+        "screenshots": [look_alikes.screenshot(rng) for _ in range(40)],
+        "near-blank cards": [look_alikes.near_blank(rng) for _ in range(100)],
         "moved subjects": [
-            edits.with_subject(scene, subject, rng)
+            look_alikes.with_subject(scene, subject, rng)
             for scene, subject in zip(scenes[:20], scenes[20:40], strict=True)
             for _ in range(4)
         ],
-        "captions": [edits.with_caption(scene, rng) for scene in scenes[40:] for _ in range(4)],
+        "captions": [
+            look_alikes.with_caption(scene, rng) for scene in scenes[40:] for _ in range(4)
+        ],
     }
     with av.open(video) as container:
         frames = enumerate(container.decode(video=0))

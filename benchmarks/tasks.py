@@ -71,6 +71,12 @@ class Tasks:
     cifar: Path
     cache: Path  # for features
 
+    @staticmethod
+    def add_arguments(parser):
+        parser.add_argument("data", type=Path, help="a folder with flowers/ and multiview/")
+        parser.add_argument("cifar", type=Path, help="a folder with CIFAR-10 and CIFAR-100")
+        parser.add_argument("cache", type=Path, help="a folder to keep features in")
+
     def _kept(self, name, compute):
         if not (path := self.cache / f"{name}.npy").exists():
             path.parent.mkdir(parents=True, exist_ok=True)

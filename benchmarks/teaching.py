@@ -53,8 +53,7 @@ def measure(name, collection, paths, labels, is_taught, queries, count, copies=(
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "cifar", "cache"):
-        parser.add_argument(name, type=Path, help="as for accuracy.py")
+    Tasks.add_arguments(parser)
     options = parser.parse_args()
     print_header(
         "Collection",
