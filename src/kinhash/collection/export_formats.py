@@ -50,7 +50,7 @@ def write_npz(file: BinaryIO, content: Content) -> None:
     with ExitStack() as stack:
         spools = [stack.enter_context(TemporaryFile()) for _ in content.columns]
         for ids, paths, codes, times in content.runs:
-            arrays = ids, np.array(paths), codes, np.array(times, np.float64)
+            arrays: list[np.ndarray] = [ids, np.array(paths), codes, np.array(times, np.float64)]
             for spool, array in zip(spools, arrays, strict=False):
                 np.save(spool, array)
             types[1] = np.promote_types(types[1], arrays[1].dtype)
