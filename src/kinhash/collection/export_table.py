@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._batches import in_batches
 from kinhash._names import printable
 from kinhash.collection.blobs import Blobs
 from kinhash.collection.catalogue import FILE_NAME, Catalogue
@@ -54,7 +55,7 @@ class ExportTable:
             for item, copies in groupby(found, itemgetter(0))
             for copy, (_, path, time) in enumerate(copies)
         )
-        while run := list(islice(rows, _ROWS_A_RUN)):
+        for run in in_batches(rows, _ROWS_A_RUN):
             items, ids, paths, times = zip(*run, strict=True)
             yield ExportRun(
                 np.array(ids, np.int64),

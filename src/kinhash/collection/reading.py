@@ -1,16 +1,16 @@
 """Turning changed files into views, on all cores."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._batches import in_batches
 from kinhash._files import sha256_of
 from kinhash._threads import parallel_map, single_threaded_blas
 from kinhash.collection.catalogue import Facts, FileRecord
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from kinhash.descriptors import Descriptor
     from kinhash.media import KeyFrame
 
-T = TypeVar("T")
 _FILES_A_TASK, _FRAMES_A_TASK = 4, 2
 _CHANGED = "it changed while it was being read"
 
@@ -51,11 +50,6 @@ def describe(descriptors: Sequence["Descriptor"], pictures: Sequence[Picture]) -
     return views.clip(-np.finfo(np.float16).max, np.finfo(np.float16).max).astype(np.float16)
 
 
-def in_batches(things: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(things)
-    return iter(lambda: list(islice(remaining, size)), [])
-
-
 @dataclass
 class Reader:
     """Content that is `known` is not decoded. A reader can be sent to another process."""
@@ -63,7 +57,7 @@ class Reader:
     folder: Path
     descriptors: Sequence["Descriptor"]
     known: Collection[bytes]
-    n_threads: int | None = None  # for one video's frames; None is all the cores
+    n_threads: int | None = None  # for one video; None is all the cores
 
     def read_all(
         self, paths: Sequence[str], stored_times: Callable[[bytes], Collection[float | None]]
@@ -114,7 +108,7 @@ class Reader:
 
         def read() -> Iterator[Reading]:
             stored = stored_times(digest)
-            with closing(key_frames(file)) as frames:
+            with closing(key_frames(file, n_threads=self.n_threads)) as frames:
                 new = (frame for frame in frames if frame.time not in stored)
                 for items in parallel_map(
                     described, in_batches(new, _FRAMES_A_TASK), self.n_threads

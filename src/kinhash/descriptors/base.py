@@ -4,7 +4,6 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from inspect import signature
-from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kinhash._archive import Storable
+from kinhash._batches import in_batches
 from kinhash._threads import parallel_map, single_threaded_blas
 from kinhash.media import ImageSource, Picture, read_picture
 
@@ -46,8 +46,7 @@ class Descriptor(Storable, ABC):
 
     def transform(self, X: Iterable[ImageSource]) -> Features:
         """Describe a uint8 array (n, h, w, 3), PIL images or paths, on all cores."""
-        sources = iter(checked_images(X))
-        tasks = iter(lambda: [loaded(one) for one in islice(sources, self.images_a_task)], [])
+        tasks = in_batches(map(loaded, checked_images(X)), self.images_a_task)
         rows = parallel_map(lambda task: self.describe([read_picture(one) for one in task]), tasks)
         with single_threaded_blas():
             return np.vstack([np.empty((0, self.n_features), np.float32), *rows])

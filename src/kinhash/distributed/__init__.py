@@ -1,8 +1,8 @@
 """The same steps on Ray, which is the extra `ray` and is imported only on connecting."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from kinhash._lazy import on_demand
 from kinhash.distributed.errors import ClusterError, ShardUnreachableError
 
 __all__ = ["ClusterError", "ShardUnreachableError", "ShardedIndex", "reading_on"]
@@ -14,8 +14,4 @@ if TYPE_CHECKING:
     from kinhash.distributed.indexing import reading_on
     from kinhash.distributed.sharded import ShardedIndex
 else:
-
-    def __getattr__(name: str) -> object:
-        if name in _HOMES:
-            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = on_demand(__name__, _HOMES)

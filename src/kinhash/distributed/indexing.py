@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._batches import in_batches
 from kinhash._threads import single_threaded_blas, usable_cores
-from kinhash.collection.reading import Reader, Reading, digest_of, in_batches
+from kinhash.collection.reading import Reader, Reading, digest_of
 from kinhash.collection.rows import Stored
 from kinhash.collection.writer import encode_all
 from kinhash.distributed.connection import connected
@@ -163,6 +164,7 @@ def _stamp_of(file: Path) -> Stamp | None:
 
 
 def _for_workers(reader: Reader) -> Reader:
+    """A node's other cores have workers of their own."""
     return replace(reader, folder=reader.folder.absolute(), n_threads=1)
 
 
@@ -176,9 +178,6 @@ def _read_some(reader: Reader, paths: Sequence[str]) -> list[_Report]:
 
 
 def _read_video(reader: Reader, job: tuple[Reading, Collection[float | None]]) -> _Report:
-    from kinhash.media import video as decoding
-
-    decoding._MOST_THREADS = 1  # the node's other cores have workers of their own
     video, times = job
     if video.record and (stamp := _stamp_of(reader.folder / video.path)):
         video.record = video.record._replace(stamp=stamp)

@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinhash.index.hamming import HammingIndex, _checked_ids
+from kinhash.index.arguments import checked_ids
+from kinhash.index.hamming import HammingIndex
 from kinhash.index.slicing import Rows
 from kinhash.index.state import State
 
@@ -35,7 +36,7 @@ class Ledger(HammingIndex):
     def strike(self, ids: ArrayLike) -> Rows:
         """Remove ids, and return the rows that they had."""
         self.remove(ids)
-        return self._rows_of(_checked_ids(ids, "ids"), live_only=False)
+        return self._rows_of(checked_ids(ids, "ids"), live_only=False)
 
     def allowed_rows(self, allowed: Any) -> Rows:
         return self._narrowed(allowed)[0].rows()

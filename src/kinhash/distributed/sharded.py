@@ -12,7 +12,8 @@ from kinhash.distributed.connection import connected, working_nodes
 from kinhash.distributed.ledger import Ledger
 from kinhash.distributed.shard import Call, Shard
 from kinhash.errors import TooManyResultsError
-from kinhash.index.hamming import MAX_RESULTS, HammingIndex, _whole_number
+from kinhash.index.arguments import checked_codes, whole_number
+from kinhash.index.hamming import MAX_RESULTS, HammingIndex
 from kinhash.index.results import Ball, Neighbours, Scored
 from kinhash.index.slicing import Rows
 
@@ -40,8 +41,8 @@ class ShardedIndex:
     ) -> None:
         # It stays empty, and is asked first, so that bad input meets the usual errors.
         self._empty = HammingIndex(n_bits, n_threads=n_threads)
-        self.n_bits, self.n_replicas = self._empty.n_bits, _whole_number(n_replicas, "n_replicas")
-        asked = None if n_shards is None else _whole_number(n_shards, "n_shards")
+        self.n_bits, self.n_replicas = self._empty.n_bits, whole_number(n_replicas, "n_replicas")
+        asked = None if n_shards is None else whole_number(n_shards, "n_shards")
         if not timeout > 0:
             raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}.")
         self._ledger, self._lock = Ledger(), Lock()
@@ -73,7 +74,7 @@ class ShardedIndex:
 
     def add(self, codes: ArrayLike, ids: ArrayLike | None = None) -> None:
         """Append codes, with distinct int64 ids that by default count on from the largest yet."""
-        checked, n = self._empty._checked_codes(codes, "codes"), self.n_shards
+        checked, n = checked_codes(codes, self.n_bits, "codes"), self.n_shards
         with self._lock:
             self._check_shards()
             first = self._ledger.n_rows

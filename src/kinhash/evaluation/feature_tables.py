@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._batches import in_batches
 from kinhash._files import StrPath
 from kinhash._names import from_cell, plain_number
 from kinhash.errors import DataError
@@ -41,7 +42,7 @@ def table_runs(path: Path, wanted: Wanted) -> Iterator[Run]:
         if len(labels) > 1 and wanted.labels:
             raise DataError(f"{path} has several label columns: {[names[i] for i in labels]}.")
         commas: dict[bool, int] = {}  # a line where one could mark thousands, or could not
-        while run := list(islice(rows, rows_a_run(8 * width))):  # text is bulkier than numbers
+        for run in in_batches(rows, rows_a_run(8 * width)):  # text is bulkier than numbers
             _check_rows(table, run, width, columns)
             if "y" in names and not wanted.columns:
                 _check_classes(table, run, names.index("y"))

@@ -2,18 +2,25 @@
 
 import os
 from collections.abc import Iterator
-from numbers import Integral
 from threading import Lock
 from typing import Any, Self
 from weakref import WeakSet
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from kinhash._files import StrPath, durable_write
 from kinhash.errors import TooManyResultsError
 from kinhash.index import ids as id_tables
 from kinhash.index import scan, scoring, sharing
+from kinhash.index.arguments import (
+    LARGEST_ID,
+    as_array,
+    checked_codes,
+    checked_ids,
+    distinct,
+    whole_number,
+)
 from kinhash.index.ball import RadiusSearch
 from kinhash.index.results import Ball, Neighbours, Pairs, Scored
 from kinhash.index.slicing import LANES, Codes, Rows, as_codes, empty_blocks
@@ -22,7 +29,6 @@ from kinhash.index.state import MAX_BITS, NO_IDS, State
 MAX_RESULTS = 100_000_000
 _PAIRS_AT_ONCE, _QUERIES_FOR_PAIRS = 1 << 22, 1 << 16
 _GATHERING_A_ROW = 1500  # in rows that the scan would have measured meanwhile
-_LARGEST_ID = 2**63 - 1
 
 _indexes: "WeakSet[HammingIndex]" = WeakSet()
 
@@ -42,8 +48,8 @@ class HammingIndex:
     _id_table: id_tables.Table | None
 
     def __init__(self, n_bits: int, *, n_threads: int | None = None) -> None:
-        self.n_bits = _whole_number(n_bits, "n_bits", most=MAX_BITS)
-        self.n_threads = None if n_threads is None else _whole_number(n_threads, "n_threads")
+        self.n_bits = whole_number(n_bits, "n_bits", most=MAX_BITS)
+        self.n_threads = None if n_threads is None else whole_number(n_threads, "n_threads")
         self._adopt(State.empty(self.n_bits))
         self._lock = Lock()
         _indexes.add(self)
@@ -83,18 +89,18 @@ class HammingIndex:
 
     def add(self, codes: ArrayLike, ids: ArrayLike | None = None) -> None:
         """Append codes, with distinct int64 ids that by default count on from the largest yet."""
-        new_codes = self._checked_codes(codes, "codes")
-        new_ids = None if ids is None else _distinct(_checked_ids(ids, "ids"))
+        new_codes = checked_codes(codes, self.n_bits, "codes")
+        new_ids = None if ids is None else distinct(checked_ids(ids, "ids"))
         if new_ids is not None and len(new_ids) != len(new_codes):
             raise ValueError(f"ids must be {len(new_codes)}, one a code, not {len(new_ids)}.")
         if not len(new_codes):
             return
         with self._lock:
             state = self._state
-            if new_ids is None and state.next_id + len(new_codes) - 1 > _LARGEST_ID:
+            if new_ids is None and state.next_id + len(new_codes) - 1 > LARGEST_ID:
                 raise ValueError("No int64 is left above the largest id; pass ids.")
             if new_ids is not None and state.n_live and int(new_ids.min()) < state.next_id:
-                _distinct(np.repeat(new_ids[self._rows_of(new_ids) >= 0], 2))
+                distinct(np.repeat(new_ids[self._rows_of(new_ids) >= 0], 2))
             table, self._id_table = self._id_table, None
             self._state = grown = state.plus(new_codes, new_ids)
             if table is not None and id_tables.has_room(table, grown.n_rows):
@@ -103,7 +109,7 @@ class HammingIndex:
 
     def remove(self, ids: ArrayLike) -> None:
         """Take codes out by id. Their space comes back once they are more than half of all."""
-        unwanted = _distinct(_checked_ids(ids, "ids"))
+        unwanted = distinct(checked_ids(ids, "ids"))
         with self._lock:
             if ((rows := self._rows_of(unwanted)) < 0).any():
                 raise ValueError(f"The id {unwanted[rows < 0][0]} is not in the index.")
@@ -115,9 +121,9 @@ class HammingIndex:
 
     def search(self, queries: ArrayLike, k: int = 10, *, allowed: Any = None) -> Neighbours:
         """Find the k nearest codes to each row of `queries`, or all where there are fewer."""
-        checked = self._checked_codes(queries, "queries")
+        checked = checked_codes(queries, self.n_bits, "queries")
         state = self._state if allowed is None else self._narrowed(allowed)[0]
-        if not (k := min(_whole_number(k, "k"), state.n_live)) or not len(checked):
+        if not (k := min(whole_number(k, "k"), state.n_live)) or not len(checked):
             return Neighbours(*scan.unpack(np.empty((len(checked), k), np.int64), NO_IDS))
         if _GATHERING_A_ROW * state.n_live < (len(checked) - 8) * (state.n_rows - state.n_live):
             state = state.compacted()
@@ -136,7 +142,7 @@ class HammingIndex:
         if not (np.abs(values) < np.float64(1e30)).all():
             raise ValueError("queries contain NaN, infinity or values past 1e30.")
         state = self._narrowed(allowed)[0]
-        if not (k := min(_whole_number(k, "k"), state.n_live)) or not len(values):
+        if not (k := min(whole_number(k, "k"), state.n_live)) or not len(values):
             return Scored(*(np.empty((len(values), k), kind) for kind in (np.int64, np.float32)))
         rows, scores = scoring.highest(state, values.astype(np.float32), k, self.n_threads)
         return Scored(state.ids_at(rows), scores)
@@ -151,17 +157,17 @@ class HammingIndex:
     ) -> Ball:
         """Find every code at `radius` or less. More than `max_results` in all are refused."""
         checked, radius = (
-            self._checked_codes(queries, "queries"),
-            _whole_number(radius, "radius", 0),
+            checked_codes(queries, self.n_bits, "queries"),
+            whole_number(radius, "radius", 0),
         )
-        most = min(_whole_number(max_results, "max_results"), _LARGEST_ID)
+        most = min(whole_number(max_results, "max_results"), LARGEST_ID)
         state, search = self._narrowed(allowed)
         counts, keys = search.run(state, checked, radius, most, self.n_threads)
         return Ball(np.append(0, counts.cumsum()), *scan.unpack(keys, state.ids))
 
     def pairs(self, radius: int) -> Iterator[Pairs]:
         """Yield every pair of stored codes at `radius` or less, once, in pieces of bounded size."""
-        return self._pairs(*self._narrowed(None), _whole_number(radius, "radius", 0))
+        return self._pairs(*self._narrowed(None), whole_number(radius, "radius", 0))
 
     def items(self) -> tuple[Rows, Codes]:
         """All ids and codes, in order of insertion."""
@@ -197,9 +203,9 @@ class HammingIndex:
             state, search = self._state, self._radius
             if allowed is None:
                 return state, search
-            if (given := _as_array(allowed)).dtype != bool:
+            if (given := as_array(allowed)).dtype != bool:
                 mask = np.zeros(state.n_rows + 1, bool)  # the last stands for -1
-                mask[self._rows_of(_checked_ids(given, "allowed"), live_only=False)] = True
+                mask[self._rows_of(checked_ids(given, "allowed"), live_only=False)] = True
                 return state.only(mask[:-1]), search
         ids = state.ids[: state.n_rows]
         if given.ndim != 1 or len(given) < state.next_id or (len(ids) and ids.min() < 0):
@@ -223,51 +229,6 @@ class HammingIndex:
             if 16 * len(wanted) < len(ids):  # a large call has paid for a table of its own
                 self._id_table = table
         return np.where(state.is_live(rows), rows, -1) if live_only else rows
-
-    def _checked_codes(self, codes: ArrayLike, name: str) -> Codes:
-        array, n_bytes = np.asarray(codes), (self.n_bits + 7) // 8
-        if array.dtype != np.uint8:
-            raise TypeError(f"{name} must be uint8, as np.packbits gives, not {array.dtype}.")
-        if array.ndim != 2 or array.shape[1] != n_bytes:
-            raise ValueError(
-                f"{name} must have shape (n, {n_bytes}) for {self.n_bits} bits, not {array.shape}."
-            )
-        if spare_bits := -self.n_bits % 8:
-            array = array.copy()
-            array[:, -1] &= 0xFF << spare_bits & 0xFF
-        # Numba would compile anew for a read-only array.
-        is_fit = array.flags.c_contiguous and (array.flags.writeable or name == "codes")
-        return array if is_fit else array.copy()
-
-
-def _whole_number(value: int, name: str, least: int = 1, most: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
-        raise TypeError(f"{name} must be an integer, not {value!r}.")
-    if value < least or (most and value > most):
-        allowed = f"from {least} to {most:,}" if most else f"at least {least}"
-        raise ValueError(f"{name} must be {allowed}, not {value}.")
-    return int(value)
-
-
-def _as_array(given: Any) -> NDArray[Any]:
-    return np.atleast_1d(list(given) if isinstance(given, set | frozenset) else given)
-
-
-def _checked_ids(ids: ArrayLike, name: str) -> Rows:
-    if (array := _as_array(ids)).ndim != 1:
-        raise ValueError(f"{name} must be a flat list, not of shape {array.shape}.")
-    kind = array.dtype.kind
-    if array.size and (kind not in "iu" or (kind == "u" and array.max() > _LARGEST_ID)):
-        raise TypeError(f"{name} must be integers that fit int64, not {array.dtype}.")
-    return np.require(array, np.int64, ("C", "W"))
-
-
-def _distinct(ids: Rows) -> Rows:
-    if len(ids) > 1 and not (ids[1:] > ids[:-1]).all():
-        ordered = np.sort(ids)
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-            raise ValueError(f"ids must be distinct, but {repeated[0]} is repeated.")
-    return ids
 
 
 def _unlock_in_child() -> None:

@@ -55,4 +55,4 @@ def _reason(error: Exception) -> str:
     if _is_the_machines(error):
         return reason_of(error) if isinstance(error, OSError) else "there is not enough memory"
     detail = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-    return detail if isinstance(error, Refusal) else f"the file is damaged ({detail})"
+    return detail if isinstance(error, Refusal) else f"the file is damaged: {detail}"

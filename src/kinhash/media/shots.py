@@ -46,7 +46,11 @@ class _Look(NamedTuple):
 
 
 def key_frames(
-    path: StrPath, side: int = WORKING_SIDE, limit: int = MAX_KEY_FRAMES
+    path: StrPath,
+    side: int = WORKING_SIDE,
+    limit: int = MAX_KEY_FRAMES,
+    *,
+    n_threads: int | None = None,
 ) -> Generator[KeyFrame, None, None]:
     """Yield from 1 to `limit` frames in order of time: one a shot, and more in long shots.
 
@@ -55,7 +59,7 @@ def key_frames(
     """
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}.")
-    with open_video(path) as video:
+    with open_video(path, n_threads) as video:
         duration = video.duration or _measured_duration(path)
         count, first, last = 0, None, None
         for stretch in _stretches(_looks(video, spacing=duration / limit)):

@@ -42,7 +42,7 @@ _SAME_INSTANT = 0.001
 class Video:
     """The main video stream of an open file. Times are seconds from the start."""
 
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, n_threads: int | None = None) -> None:
         streams = [
             one for one in container.streams.video if not one.disposition & Disposition.attached_pic
         ]
@@ -57,7 +57,7 @@ class Video:
                 other.discard = Discard.all
         self._decoder = self._stream.codec_context
         self._decoder.options = dict(_LIMITS)
-        self._decoder.thread_count = min(usable_cores(), _MOST_THREADS)
+        self._decoder.thread_count = min(n_threads or usable_cores(), _MOST_THREADS)
         self._stream.thread_type = "AUTO"
         self._start = (container.start_time or 0) / av.time_base
         self._orientation: int | None = None
@@ -125,14 +125,14 @@ class Video:
 
 
 @contextmanager
-def open_video(path: StrPath) -> Generator[Video, None, None]:
+def open_video(path: StrPath, n_threads: int | None = None) -> Generator[Video, None, None]:
     """Any failure in the block becomes an `UnreadableImageError`."""
     with opened(path) as file:
         try:
             with av.open(
                 _Source(file), "r", None, dict(_LIMITS), _SEALED, metadata_errors="replace"
             ) as container:
-                yield Video(container)
+                yield Video(container, n_threads)
         except av.FFmpegError as error:  # its errno would pass for trouble with the disk
             raise Refusal("not a video in a known format, or damaged") from error
 

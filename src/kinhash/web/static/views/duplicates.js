@@ -75,15 +75,11 @@ export async function duplicates(root, terms, signal) {
     );
     if (job.state === "running") return showProgress(job);
     const again = h("button", { onclick: find }, "Look again");
+    const save = h("button", { onclick: download }, "Export CSV");
     const summary = `${count(total ?? 0, "group")}, with ${bytes(spare_bytes)} in spare copies.`;
     fill(
       page,
-      h(
-        "div.row",
-        h("h1.grow", "Duplicates"),
-        again,
-        total > 0 && h("button", { onclick: download }, "Export CSV"),
-      ),
+      h("div.row", h("h1.grow", "Duplicates"), h("div.row", again, total > 0 && save)),
       job.error && h("p.card.bad", withCode(job.error)),
       is_stale &&
         h("p.card", "The collection has changed since these were found. Look again to be sure."),
