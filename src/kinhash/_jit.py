@@ -18,14 +18,19 @@ popcount: Any = intrinsic(
 )
 
 
-def compiled(function: Callable[P, R]) -> Callable[P, R]:
+def compiled(function: Callable[P, R], fastmath: set[str] | bool = False) -> Callable[P, R]:
     """Compile on first call, release the GIL, and cache wherever a folder is writable.
 
     Numba's cache notices edits in the function's own file only, so compiled functions that
     call each other share a file. `parallel=True` is avoided: it aborts under concurrent callers
     or after `fork`.
     """
-    dispatcher = njit(nogil=True, error_model="numpy")(function)
+    dispatcher = njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     with suppress(RuntimeError):  # a read-only install with no home folder
         dispatcher.enable_caching()
     return cast(Callable[P, R], dispatcher)
+
+
+def reordered(function: Callable[P, R]) -> Callable[P, R]:
+    """`compiled`, and free to add floats in any order, which lets sums use vector instructions."""
+    return compiled(function, {"reassoc", "contract"})

@@ -107,7 +107,25 @@ def test_preference_orders_members_and_groups():
     assert found == [[4, 1], [2, 3, 0]]
 
 
+def face(mouth, side=48, ink="orange"):
+    """A shaded icon. `mouth` is the angles of an arc."""
+    shade = Image.radial_gradient("L").point(lambda value: value // 2)
+    ball = Image.composite(Image.new("RGB", (256, 256)), Image.new("RGB", (256, 256), ink), shade)
+    draw = ImageDraw.Draw(ball)
+    draw.arc((78, 140, 178, 200), *mouth, "black", 9)
+    draw.ellipse((80, 80, 104, 116), "black")
+    draw.ellipse((140, 90, 190, 104), "black")
+    ImageDraw.Draw(disc := Image.new("L", (256, 256))).ellipse((16, 16, 240, 240), 255)
+    return Image.composite(ball, Image.new("RGB", ball.size, "white"), disc).resize((side, side))
+
+
 def look_alikes():
+    yield "emoji", [face(mouth) for mouth in [(20, 160), (200, 340), (20, 90)]]
+    yield "icons' colours", [face((20, 160), ink=ink) for ink in ("orange", "gold", "silver")]
+    for side in (48, 256):
+        icon = face((20, 160), side)
+        yield f"turned icons of {side}", [icon, ImageOps.mirror(icon), icon.rotate(90)]
+    yield "a badge", [icon, pasted(icon, "blue", (190, 190, 230, 230))]
     cat, ball = scene(), photo("coffee.png").resize((36, 36))
     yield "moved subject", [pasted(cat, ball, (x, 10)) for x in (10, 60, 200)]
     yield "new subject", [cat, pasted(cat, ball, (110, 70))]
@@ -125,6 +143,12 @@ def look_alikes():
 @pytest.mark.parametrize("images", [pytest.param(images, id=id_) for id_, images in look_alikes()])
 def test_look_alikes_stay_apart(images):
     assert groups_of(*images) == []
+
+
+def test_an_icon_joins_its_resized_and_recompressed_copies():
+    smile, frown = face((20, 160)), face((200, 340))
+    copies = face((20, 160), 32), recompressed(smile, 75)
+    assert groups_of(smile, frown, *copies) == [[0, 2, 3]]
 
 
 def test_a_copy_of_a_document_is_found_among_its_look_alikes():

@@ -2,6 +2,8 @@
 
 Every picture spans -1 to 1 in x and in y, whatever its size. A *warp* is a 3 × 3 affine matrix
 that takes a point (x, y, 1) of the first picture to the same spot of the scene in the second.
+
+The loops run over flat lists of points in float32, without branches, so that they vectorise.
 """
 
 from typing import Any
@@ -9,84 +11,108 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinhash._jit import compiled
+from kinhash._jit import compiled, reordered
 
 Plane = NDArray[np.float32]  # (height, width)
 Planes = NDArray[np.float32]  # (n, height, width)
 Warps = NDArray[np.floating[Any]]  # (n, 3, 3), or one of them
+Floats = NDArray[np.float32]
 
 _UNKNOWNS = 8  # six of the warp, a gain and an offset
+_POINTS_AT_ONCE = 256  # the work on so many stays in the first-level cache
+_ZERO, _ONE, _NAN = np.float32(0), np.float32(1), np.float32(np.nan)
+_FAINT = np.float32(16)  # the squared gradient that has half a vote
 
 
 @compiled
-def _draw_row(plane: Plane, warp: Warps, y: float, xs: NDArray[np.float64], drawn: Plane) -> None:
+def _grid(height: int, width: int, stride: int) -> tuple[Floats, Floats, NDArray[np.uint32]]:
+    """The x, the y and the flat place of each pixel in every `stride`-th row and column."""
+    count, point = -(-height // stride) * -(-width // stride), 0
+    xs, ys = np.empty(count, np.float32), np.empty(count, np.float32)
+    places = np.empty(count, np.uint32)
+    for row in range(0, height, stride):
+        for column in range(0, width, stride):
+            xs[point], ys[point] = (2 * column + 1) / width - 1, (2 * row + 1) / height - 1
+            places[point], point = row * width + column, point + 1
+    return xs, ys, places
+
+
+@reordered
+def _draw(plane: Plane, warp: Warps, xs: Floats, ys: Floats, drawn: Plane) -> None:
     """Fill `drawn` (3, len(xs)) with bilinear values, NaN outside, and their slopes in x and y."""
-    height, width = plane.shape
-    row_step, column_step = warp[1, 0] * height / 2, warp[0, 0] * width / 2
-    middle_row = (warp[1, 1] * y + warp[1, 2] + 1) * height / 2 - 0.5
-    middle_column = (warp[0, 1] * y + warp[0, 2] + 1) * width / 2 - 0.5
-    for j in range(len(xs)):
-        row, column = middle_row + row_step * xs[j], middle_column + column_step * xs[j]
-        if not (-0.01 <= row <= height - 0.99 and -0.01 <= column <= width - 0.99):
-            drawn[0, j] = np.nan
-            continue
-        # Unsigned, so that Numba does not test for counting from the end.
-        top, bottom = np.uintp(int(row)), np.uintp(min(int(row) + 1, height - 1))
-        left, right = np.uintp(int(column)), np.uintp(min(int(column) + 1, width - 1))
-        down, across = row - int(row), column - int(column)
-        upper_slope = plane[top, right] - plane[top, left]
-        lower_slope = plane[bottom, right] - plane[bottom, left]
-        upper = plane[top, left] + across * upper_slope
-        lower = plane[bottom, left] + across * lower_slope
-        drawn[0, j] = upper + down * (lower - upper)
-        drawn[1, j] = (upper_slope + down * (lower_slope - upper_slope)) * width / 2
-        drawn[2, j] = (lower - upper) * height / 2
-
-
-@compiled
-def _centres(length: int, stride: int) -> NDArray[np.float64]:
-    centres = np.empty(-(-length // stride))
-    for i in range(len(centres)):
-        centres[i] = (2 * i * stride + 1) / length - 1
-    return centres
+    (height, width), flat = plane.shape, plane.ravel()
+    high, wide = np.float32(height / 2), np.float32(width / 2)
+    row_x, row_y = np.float32(warp[1, 0] * high), np.float32(warp[1, 1] * high)
+    column_x, column_y = np.float32(warp[0, 0] * wide), np.float32(warp[0, 1] * wide)
+    middle_row = np.float32((warp[1, 2] + 1) * high - 0.5)
+    middle_column = np.float32((warp[0, 2] + 1) * wide - 0.5)
+    last_top, last_left = np.float32(max(height - 2, 0)), np.float32(max(width - 2, 0))
+    # Unsigned, so that Numba does not test for counting from the end.
+    below, beside = np.uintp(width * (height > 1)), np.uintp(width > 1)
+    places, work = np.empty(_POINTS_AT_ONCE, np.uint32), np.empty((6, _POINTS_AT_ONCE), np.float32)
+    for start in range(0, len(xs), _POINTS_AT_ONCE):
+        first, count = np.uintp(start), min(_POINTS_AT_ONCE, len(xs) - start)
+        for j in range(count):
+            x, y = xs[first + np.uintp(j)], ys[first + np.uintp(j)]
+            row, column = (
+                middle_row + row_x * x + row_y * y,
+                middle_column + column_x * x + column_y * y,
+            )
+            # Written so that NaN, from a warp that diverged, leads to the first pixel.
+            top = min(np.floor(row), last_top) if row > _ZERO else _ZERO
+            left = min(np.floor(column), last_left) if column > _ZERO else _ZERO
+            is_inside = (abs(row - high + np.float32(0.5)) <= high - np.float32(0.49)) & (
+                abs(column - wide + np.float32(0.5)) <= wide - np.float32(0.49)
+            )
+            places[j] = np.int32(np.float64(top) * width + left)
+            work[4, j], work[5, j] = row - top if is_inside else _NAN, column - left
+        for j in range(count):
+            place = places[j]
+            work[0, j], work[1, j] = flat[place], flat[place + beside]
+            work[2, j], work[3, j] = flat[place + below], flat[place + below + beside]
+        for j in range(count):
+            down, across, point = work[4, j], work[5, j], first + np.uintp(j)
+            upper_slope, lower_slope = work[1, j] - work[0, j], work[3, j] - work[2, j]
+            upper, lower = work[0, j] + across * upper_slope, work[2, j] + across * lower_slope
+            drawn[0, point] = upper + down * (lower - upper)
+            drawn[1, point] = (upper_slope + down * (lower_slope - upper_slope)) * wide
+            drawn[2, point] = (lower - upper) * high
 
 
 @compiled
 def resample(planes: Planes, warps: Warps, height: int, width: int) -> Planes:
     """Draw each second picture on its first picture's grid, with NaN where it does not reach."""
-    drawn, line = (
-        np.empty((len(planes), height, width), np.float32),
-        np.empty((3, width), np.float32),
-    )
-    xs, ys = _centres(width, 1), _centres(height, 1)
+    xs, ys, _ = _grid(height, width, 1)
+    found, drawn = np.empty((len(planes), len(xs)), np.float32), np.empty((3, len(xs)), np.float32)
     for n in range(len(planes)):
-        plane, warp = planes[n], warps[n]
-        for i in range(height):
-            _draw_row(plane, warp, ys[i], xs, line)
-            for j in range(width):
-                drawn[n, i, j] = line[0, j]
-    return drawn
+        _draw(planes[n], warps[n], xs, ys, drawn)
+        for j in range(len(xs)):
+            found[n, j] = drawn[0, j]
+    return found.reshape(len(planes), height, width)
 
 
-@compiled
+@reordered
 def edge_agreement(firsts: Planes, drawn: Planes) -> NDArray[np.float64]:
     """The cosine between two pictures' gradients, each shortened to less than unit length.
 
     Every edge then has about one vote, so neither a watermark nor a horizon decides alone.
     """
-    cosines = np.zeros(len(firsts))
-    for n in range(len(firsts)):
-        a, b = firsts[n], drawn[n]
-        both = only_a = only_b = 1e-9
-        for i in range(a.shape[0] - 1):
-            for j in range(a.shape[1] - 1):
-                ax, ay = a[i, j + 1] - a[i, j], a[i + 1, j] - a[i, j]
-                bx, by = b[i, j + 1] - b[i, j], b[i + 1, j] - b[i, j]
-                energy_a, energy_b = ax * ax + ay * ay, bx * bx + by * by
-                if not np.isnan(energy_b):
-                    both += (ax * bx + ay * by) / np.sqrt((energy_a + 16) * (energy_b + 16))
-                    only_a += energy_a / (energy_a + 16)
-                    only_b += energy_b / (energy_b + 16)
+    n_pairs, height, width = firsts.shape
+    cosines, below = np.zeros(n_pairs), np.uintp(width)
+    has_neighbours = np.ones((height - 1) * width, np.float32)
+    has_neighbours[width - 1 :: width] = _NAN
+    for n in range(n_pairs):
+        a, b = firsts[n].ravel(), drawn[n].ravel()
+        both = only_a = only_b = _ZERO
+        for j in range(len(has_neighbours)):
+            ax, ay = a[j + 1] - a[j], a[np.uintp(j) + below] - a[j]
+            bx, by = b[j + 1] - b[j], b[np.uintp(j) + below] - b[j]
+            energy_a, energy_b = ax * ax + ay * ay, bx * bx + by * by
+            counts = not np.isnan(energy_b * has_neighbours[j])
+            by_a, by_b = _ONE / (energy_a + _FAINT), _ONE / (energy_b + _FAINT)
+            both += (ax * bx + ay * by) * np.sqrt(by_a * by_b) if counts else _ZERO
+            only_a += energy_a * by_a if counts else _ZERO
+            only_b += energy_b * by_b if counts else _ZERO
         cosines[n] = both / np.sqrt((only_a + 0.01) * (only_b + 0.01))
     return cosines
 
@@ -108,7 +134,21 @@ def _solve(system: NDArray[np.float64]) -> None:
                     system[k, j] -= system[k, i] * system[i, j]
 
 
-@compiled
+@reordered
+def _add_up(terms: Plane, weights: Floats, start: int, system: NDArray[np.float64]) -> None:
+    """The normal equations of the unknowns from `start` on. The last term is the error."""
+    system.fill(0.0)
+    for k in range(start, _UNKNOWNS):
+        for m in range(k, _UNKNOWNS + 1):
+            total = _ZERO
+            for j in range(len(weights)):
+                total += weights[j] * terms[k, j] * terms[m, j]
+            system[k, m] = total
+        for m in range(start, k):
+            system[k, m] = system[m, k]
+
+
+@reordered
 def refine(
     firsts: Planes, seconds: Planes, warps: Warps, n_steps: int, stride: int, play: float
 ) -> None:
@@ -118,39 +158,44 @@ def refine(
     drawn over a picture does not pull at it. The first two steps set the gain and offset alone.
     An edge that is `play` pixels out is no outlier, which sparse pictures need to settle exactly.
     """
-    xs, ys = _centres(firsts.shape[2], stride), _centres(firsts.shape[1], stride)
-    height, width = seconds.shape[1:]
-    line = np.empty((3, len(xs)), np.float32)
-    system, terms = np.empty((_UNKNOWNS, _UNKNOWNS + 1)), np.empty(_UNKNOWNS + 1)
+    xs, ys, places = _grid(firsts.shape[1], firsts.shape[2], stride)
+    count, (height, width) = len(xs), seconds.shape[1:]
+    drawn, terms = np.empty((3, count), np.float32), np.empty((_UNKNOWNS + 1, count), np.float32)
+    weights, centrality = np.empty(count, np.float32), np.empty(count, np.float32)
+    system = np.empty((_UNKNOWNS, _UNKNOWNS + 1))
+    for j in range(count):  # banners and borders lie along the sides, so those count for little
+        centrality[j], terms[7, j] = (1 - max(xs[j] ** 2, ys[j] ** 2)) ** 2, -1
     for n in range(len(firsts)):
-        first, second, warp = firsts[n], seconds[n], warps[n]
-        gain, offset, spread = 1.0, 0.0, 255.0
+        first, second, warp = firsts[n].ravel(), seconds[n], warps[n]
+        for j in range(count):
+            terms[6, j] = -first[places[j]]
+        gain, offset, spread = _ONE, _ZERO, np.float32(255)
         for step in range(-1, n_steps + 1):
-            system.fill(0.0)
-            misfit = total = 1e-9
-            for i, y in enumerate(ys):
-                _draw_row(second, warp, y, xs, line)
-                for j, x in enumerate(xs):
-                    if np.isnan(line[0, j]):
-                        continue
-                    value = first[i * stride, j * stride]
-                    across, down = (line[1, j], line[2, j]) if step > 0 else (0.0, 0.0)
-                    error = gain * value + offset - line[0, j]
-                    terms[0], terms[1], terms[2] = across * x, across * y, across
-                    terms[3], terms[4], terms[5] = down * x, down * y, down
-                    terms[6], terms[7], terms[8] = -value, -1.0, error
-                    slack = spread**2 + 4 * play**2 * ((across / width) ** 2 + (down / height) ** 2)
-                    # Banners and borders lie along the sides, so those count for little.
-                    weight = slack / (slack + error**2) * (1 - max(x * x, y * y)) ** 2
-                    misfit += weight * abs(error)
-                    total += weight
-                    for k in range(_UNKNOWNS):
-                        weighted = weight * terms[k]
-                        for m in range(_UNKNOWNS + 1):
-                            system[k, m] += weighted * terms[m]
+            if step not in (0, 1):  # the warp has yet to move
+                _draw(second, warp, xs, ys, drawn)
+            reach = 2 * play * (step > 0)
+            reach_x, reach_y = np.float32(reach / width), np.float32(reach / height)
+            for j in range(count):
+                is_inside = not np.isnan(drawn[0, j])
+                terms[2, j] = drawn[1, j] if is_inside else _ZERO
+                terms[5, j] = drawn[2, j] if is_inside else _ZERO
+                terms[8, j] = offset - gain * terms[6, j] - drawn[0, j] if is_inside else _ZERO
+                weights[j] = centrality[j] if is_inside else _ZERO
+            misfit = total = np.float32(1e-9)
+            for j in range(count):
+                across, down, error = reach_x * terms[2, j], reach_y * terms[5, j], terms[8, j]
+                slack = spread * spread + across * across + down * down
+                weights[j] *= slack / (slack + error * error)
+                misfit += weights[j] * abs(error)
+                total += weights[j]
+            for slope in (2, 5):
+                for j in range(count):
+                    terms[slope - 2, j] = terms[slope, j] * xs[j]
+                    terms[slope - 1, j] = terms[slope, j] * ys[j]
+            _add_up(terms, weights, 0 if step > 0 else 6, system)
             _solve(system)
             for k in range(6):
                 warp[k // 3, k % 3] += system[k, _UNKNOWNS]
-            gain += system[6, _UNKNOWNS]
-            offset += system[7, _UNKNOWNS]
-            spread = 2 * misfit / total + 1
+            gain += np.float32(system[6, _UNKNOWNS])
+            offset += np.float32(system[7, _UNKNOWNS])
+            spread = np.float32(2 * misfit / total + 1)

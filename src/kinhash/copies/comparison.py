@@ -7,6 +7,7 @@ from PIL import Image
 
 from kinhash.copies.alignment import Warps
 from kinhash.copies.differences import find_differences
+from kinhash.copies.icons import TINY, are_icons, is_same_icon, is_sign
 from kinhash.copies.marks import cleaner
 from kinhash.copies.overlap import in_pixels, lay_over
 from kinhash.media import Picture
@@ -30,9 +31,11 @@ def compare(first: Picture, second: Picture, warp: Warps) -> Verdict:
     """Judge two pictures, given a warp from the first to the second that is roughly right."""
     if np.array_equal(first, second):
         return Verdict.SAME
-    verdict = _judge(first, second, warp)
-    scale = abs(np.linalg.det(in_pixels(first, second, warp))) ** 0.5
+    if are_icons(first, second):
+        return Verdict.SAME if is_same_icon(first, second) else Verdict.DIFFERENT
     side = min(*first.shape[:2], *second.shape[:2])
+    verdict = _judge(first, second, warp, is_tiny=side < TINY)
+    scale = abs(np.linalg.det(in_pixels(first, second, warp))) ** 0.5
     if verdict is Verdict.DIFFERENT and abs(np.log(scale)) > _RESIZED and side >= _LEAST_TO_HALVE:
         # Resizing with no filter leaves jagged edges, which vanish at half the size.
         return _judge(_halved(first), _halved(second), warp, photographs_only=True)
@@ -44,11 +47,23 @@ def _halved(picture: Picture) -> Picture:
     return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC))
 
 
-def _judge(first: Picture, second: Picture, warp: Warps, photographs_only: bool = False) -> Verdict:
+def _judge(
+    first: Picture,
+    second: Picture,
+    warp: Warps,
+    *,
+    is_tiny: bool = False,
+    photographs_only: bool = False,
+) -> Verdict:
     overlap = lay_over(first, second, warp)
     if overlap is None or (differences := find_differences(overlap)) is None:
         return Verdict.DIFFERENT
     if photographs_only and (differences.is_graphic or differences.bold.any()):
+        return Verdict.DIFFERENT
+    if is_tiny and (differences.is_noisy or differences.changed.any()):
+        return Verdict.DIFFERENT
+    is_altered = min(warp[0, 0], warp[1, 1]) < 0.5 or differences.bold.any()
+    if is_altered and all(is_sign(one, differences.is_graphic) for one in (first, second)):
         return Verdict.DIFFERENT
 
     axes = np.abs(in_pixels(first, second, overlap.warp))

@@ -1,5 +1,6 @@
 """Where two aligned pictures differ by more than tone, sharpness and compression explain."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Differences(NamedTuple):
     changed: Mask
     bold: Mask  # the patches of `changed` that are not faint throughout
     is_graphic: bool  # text or a drawing on a plain ground, rather than a photograph
+    is_noisy: bool  # beyond what clean copies show
     more_colour: int  # 1 if only the first is in colour, -1 if only the second, else 0
 
 
@@ -51,7 +53,7 @@ def find_differences(overlap: Overlap) -> Differences | None:
     else:
         first = retoned(first, second, samples)
     a, b = luma(first), luma(second)
-    contrasts = _contrast(a), _contrast(b)
+    contrasts = contrast_of(a), contrast_of(b)
     is_graphic = any(map(_is_graphic, (a, b), contrasts, [samples] * 2))
     if not _tones_agree(ours, theirs, is_graphic):
         return None
@@ -75,14 +77,10 @@ def find_differences(overlap: Overlap) -> Differences | None:
         excess -= _PLAY * np.minimum(*(np.hypot(*np.gradient(plane)) for plane in (a, b)))
     changed, bold = excess > 0, excess > _BOLD
 
-    # Compression keeps colour at half the resolution or less, and coarsely.
-    for channel in (0, 2):
-        tints = first[channel] - a, second[channel] - b
-        gap = np.abs(ndimage.uniform_filter((tints[1] - tints[0]) * shared, 5))
-        if gap.max() > _TINT:
-            excess = gap - _TINT - 0.5 * np.maximum(*(_contrast(tint, 9) for tint in tints))
-            changed |= excess > 0
-            bold |= excess > _BOLD_TINT
+    for gap, contrast in tints_of(first, second, shared, side=5, least=_TINT):
+        excess = gap - _TINT - 0.5 * contrast
+        changed |= excess > 0
+        bold |= excess > _BOLD_TINT
 
     changed &= shared
     patches = ndimage.label(changed)[0]
@@ -92,7 +90,22 @@ def find_differences(overlap: Overlap) -> Differences | None:
     # Much noise that no change of tone explains, and a change besides: the camera moved.
     if is_noisy and bending < _MOST_BENDING / 2 and changed.any():
         return None
-    return Differences(first, second, changed, bold, is_graphic, more_colour)
+    return Differences(first, second, changed, bold, is_graphic, is_noisy, more_colour)
+
+
+def tints_of(
+    first: Planes, second: Planes, shared: Mask, side: int, least: float
+) -> Iterator[tuple[Plane, Plane]]:
+    """The gap in red and in blue where it passes `least` somewhere, with the contrast there.
+
+    Compression keeps colour coarsely, so the gap is averaged over squares of that `side`.
+    """
+    a, b = luma(first), luma(second)
+    for channel in (0, 2):
+        tints = first[channel] - a, second[channel] - b
+        gap = np.abs(ndimage.uniform_filter((tints[1] - tints[0]) * shared, side))
+        if gap.max() > least:
+            yield gap, np.maximum(*(contrast_of(tint, 9) for tint in tints))
 
 
 def _is_grey(colours: Plane) -> bool:
@@ -138,7 +151,7 @@ def _hues_agree(ours: Plane, theirs: Plane, is_graphic: bool) -> bool:
     return bool(products[0, 1] >= _LEAST_HUE_COSINE * np.sqrt(products[0, 0] * products[1, 1]))
 
 
-def _contrast(plane: Plane, side: int = 7) -> Plane:
+def contrast_of(plane: Plane, side: int = 7) -> Plane:
     """The standard deviation around each pixel."""
     variance = ndimage.uniform_filter(plane**2, side) - ndimage.uniform_filter(plane, side) ** 2
     deviation: Plane = np.sqrt(np.maximum(variance, 0))

@@ -30,11 +30,11 @@ def lay_over(first: Picture, second: Picture, warp: Warps) -> Overlap | None:
         warp = np.rint(warp)  # so that two whole frames shrink to the very same grid
     a, b = _no_finer(first, second, warp), _no_finer(second, first, np.linalg.inv(warp))
     warps = _aligned(a.convert("L"), b.convert("L"), warp)
-    drawn = resample(_blurred(b), warps.repeat(3, axis=0), a.height, a.width)
+    drawn = resample(blurred(b), warps.repeat(3, axis=0), a.height, a.width)
     shared = ndimage.minimum_filter(~np.isnan(drawn[0]), 2 * _SEAM + 1, mode="constant")
     if shared.mean() < 0.25 or not 0.2 < abs(np.linalg.det(warps[0])) < 5:
         return None
-    return Overlap(_blurred(a), np.nan_to_num(drawn, copy=False), shared, warps[0])
+    return Overlap(blurred(a), np.nan_to_num(drawn, copy=False), shared, warps[0])
 
 
 def in_pixels(first: Picture, second: Picture, warp: Warps) -> NDArray[np.float64]:
@@ -58,9 +58,9 @@ def _aligned(first: Image.Image, second: Image.Image, warp: Warps) -> Warps:
     warps = warp[None].copy()
     for factor in (min(first.size) // 40, min(first.size) // 100):
         if factor > 1:
-            ours, theirs = (_blurred(_shrunk(grey, 1 / factor)) for grey in (first, second))
+            ours, theirs = (blurred(_shrunk(grey, 1 / factor)) for grey in (first, second))
             _settle(ours, theirs, warps, 0.0)
-    ours, theirs = _blurred(first), _blurred(second)
+    ours, theirs = blurred(first), blurred(second)
     _settle(ours, theirs, warps, 1.0)
     # Most copies show the whole frame, and a sparse page or a banner can lead the fit away from it.
     whole = np.rint(warps)
@@ -88,7 +88,7 @@ def _shrunk(image: Image.Image, scales: float | NDArray[np.float64]) -> Image.Im
     return image.resize((int(width), int(height)), Image.Resampling.BICUBIC)
 
 
-def _blurred(image: Image.Image) -> Planes:
+def blurred(image: Image.Image) -> Planes:
     planes = np.array(image.split(), np.float32)
-    blurred: Planes = ndimage.gaussian_filter(planes, _BLUR, radius=2, axes=(1, 2))
-    return blurred
+    smooth: Planes = ndimage.gaussian_filter(planes, _BLUR, radius=2, axes=(1, 2))
+    return smooth

@@ -1,0 +1,51 @@
+"""Icons, in which a few pixels, a colour or a direction are the whole meaning."""
+
+import numpy as np
+from PIL import Image
+
+from kinhash.copies.differences import contrast_of, tints_of
+from kinhash.copies.overlap import blurred, luma
+from kinhash.media import Picture
+
+TINY = 64  # a shorter side under this shows too little to tell an edit from another picture
+_SMALLEST_PHOTOGRAPH, _LARGEST_ICON = 32, 128
+_PLAIN_BORDER, _SAME_GROUND = 0.45, 8  # the share of the outermost pixels; in levels
+# A gap is measured against the contrast around it, plus a floor for compression.
+_MOST_GAP, _FLOOR = 0.55, 25
+_MOST_TINT, _TINT_FLOOR = 1.3, 15
+
+
+def are_icons(first: Picture, second: Picture) -> bool:
+    """Small and set on a plain ground, or smaller than any photograph."""
+    smaller, larger = sorted(min(picture.shape[:2]) for picture in (first, second))
+    is_small = larger <= _LARGEST_ICON or smaller < TINY
+    return larger < _SMALLEST_PHOTOGRAPH or (
+        is_small and any(map(_has_plain_border, (first, second)))
+    )
+
+
+def is_sign(picture: Picture, is_graphic: bool) -> bool:
+    """A larger icon. Turned, or with something added, it says something else."""
+    return len(picture) == picture.shape[1] and (is_graphic or _has_plain_border(picture))
+
+
+def is_same_icon(first: Picture, second: Picture) -> bool:
+    """Whether they differ by resizing and compression alone."""
+    size = min((picture.shape[1], len(picture)) for picture in (first, second))
+    ours, theirs = (
+        blurred(Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC))
+        for picture in (first, second)
+    )
+    a, b = luma(ours), luma(theirs)
+    if (np.abs(a - b) > _MOST_GAP * (_FLOOR + np.minimum(contrast_of(a), contrast_of(b)))).any():
+        return False
+    return not any(
+        (gap > _MOST_TINT * (_TINT_FLOOR + contrast)).any()
+        for gap, contrast in tints_of(ours, theirs, np.ones(a.shape, bool), side=3, least=0)
+    )
+
+
+def _has_plain_border(picture: Picture) -> bool:
+    border = np.vstack([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
+    is_ground = np.abs(border - np.median(border, axis=0)).max(axis=1) < _SAME_GROUND
+    return bool(is_ground.mean() > _PLAIN_BORDER)
