@@ -63,3 +63,20 @@ def test_a_search_loads_no_scikit_learn(tmp_path):
     )
     loaded = run_python("-c", program + "print(*sys.modules)", cwd=tmp_path).stdout.split()
     assert ("kinhash.hashers.kin.coder" in loaded, "sklearn" in loaded) == (True, False)
+
+
+def test_a_new_process_can_restore_every_stored_class():
+    program = """
+import importlib, pkgutil, sys, kinhash
+from kinhash._archive import Storable
+if sys.argv[1:]:
+    print(*(Storable.named(name).__name__ for name in sys.argv[1:]))
+else:
+    for module in pkgutil.walk_packages(kinhash.__path__, "kinhash."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+    print(*Storable.classes)
+"""
+    names = run_python("-c", program).stdout.split()
+    assert {"Plain", "Gist", "KinHash"} <= set(names)
+    assert run_python("-c", program, *names).stdout.split() == names

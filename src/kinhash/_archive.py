@@ -16,7 +16,8 @@ from kinhash._files import StrPath
 from kinhash.errors import KinhashError
 
 FORMAT_VERSION = 1
-_HOMES = ("hashers.kin.coder", "hashers.registry")  # the quicker to import first
+# Between them, these import every `Storable`. The quicker to import come first.
+_HOMES = ("collection.plain", "hashers.kin.coder", "descriptors", "hashers.registry")
 
 
 class Storable:

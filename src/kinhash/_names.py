@@ -41,3 +41,8 @@ def class_name(label: str) -> str:
     """Case is ignored, except where the classes are single letters."""
     name = plain_number(" ".join(unicodedata.normalize("NFKC", label).split()))
     return name.casefold() if len(name) > 1 else name
+
+
+def is_missing(label: object) -> bool:
+    """None, NaN or pandas's NA, which is what a blank cell becomes."""
+    return not isinstance(label, str) and str(label) in ("None", "nan", "<NA>")

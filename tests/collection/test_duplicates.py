@@ -65,3 +65,18 @@ def test_a_shared_first_page_is_not_a_copy(album):
         first.save(album.folder / name, append_images=[Image.new("RGB", first.size, colour)])
     album.update()
     assert groups(album) == [CATS, COFFEES]
+
+
+def test_not_duplicates_is_exported_taught_again_and_has_a_spare(album):
+    album.keep_apart(CATS)
+    assert (album.store / "lessons.spare.sqlite").exists()
+    assert album.export(pairs=(sheet := album.folder / "pairs.csv")).pairs == 3
+    album.undo()
+    assert groups(album) == [CATS, COFFEES]
+    assert album.teach(pairs=sheet).lesson.not_duplicates == 3
+    assert groups(album) == [COFFEES]
+
+
+def test_a_file_named_twice_hides_no_copy(album):
+    with pytest.raises(ValueError, match="named twice"):
+        album.keep_apart(["cof.jpg", "cof.jpg"])

@@ -220,11 +220,11 @@ def test_a_writer_may_replace_everything_during_an_export(vectors, tmp_path):
 
 @pytest.mark.parametrize(("module", "suffix"), [("faiss", "faiss"), ("pyarrow", "parquet")])
 def test_a_failure_leaves_every_old_file(photos, tmp_path, monkeypatch, module, suffix):
-    (old := tmp_path / "c.csv").write_text("old")
+    (old := tmp_path / "c.csv").write_text("id,path,code\n")
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(KinhashError, match=f"extra `{suffix}`"):
         photos.export(old, tmp_path / f"c.{suffix}")
-    assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "old")
+    assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "id,path,code\n")
 
 
 def test_pictures_and_the_store_are_never_written_over(photos, tmp_path):
@@ -245,3 +245,31 @@ def test_damaged_codes_are_not_exported(vectors, tmp_path):
     blob.write_bytes(blob.read_bytes()[:-6] + b"\xff" * 6)
     with pytest.raises(DamageError):
         vectors.export(tmp_path / "c.csv")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz", "parquet", "faiss", "sql"])
+def test_only_an_earlier_export_is_replaced(photos, tmp_path, suffix):
+    photos.export(out := tmp_path / f"c.{suffix}")
+    assert photos.export(out).codes
+    if suffix == "npz":
+        np.savez(out, X=VIEWS[0])
+    elif suffix == "parquet":
+        parquet.write_table(parquet.read_table(out).replace_schema_metadata(), out)
+    else:
+        out.write_text("id,width\n1,2\n")
+    before = out.read_bytes()
+    with pytest.raises(KinhashError, match="would be lost"):
+        photos.export(out)
+    assert out.read_bytes() == before
+
+
+def test_labels_that_were_never_taught_are_not_written_over(collection, tmp_path):
+    (own := tmp_path / "own.csv").write_text(f"path,label\n{path_of(0)},cat\n")
+    collection.teach(labels={path_of(1): "dog"})
+    collection.export(labels=(backup := tmp_path / "backup.csv"))
+    assert collection.export(labels=backup).labels == 1
+    collection.undo()
+    for sheet in (own, backup):
+        with pytest.raises(KinhashError, match="would be lost"):
+            collection.export(labels=sheet)
+    assert ("cat" in own.read_text(), "dog" in backup.read_text()) == (True, True)

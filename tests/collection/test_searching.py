@@ -156,3 +156,11 @@ def test_a_small_copy_comes_before_what_was_called_alike(collection):
     collection.mark(query, far, True)
     paths = [match.path for match in collection.search(query, 21)]
     assert paths.index("small.jpg") < paths.index(far.path)
+
+
+def test_a_search_by_a_video_heeds_what_was_said_of_it(collection):
+    write_video(film := collection.folder / "film.mp4", [0, 1, 2])
+    collection.update()
+    collection.teach(pairs=[("film.mp4", path_of(4), True), ("film.mp4", path_of(6), False)])
+    found = [match.path for match in collection.search(film, 99)]
+    assert (found[1], found[-1]) == (path_of(4), path_of(6))

@@ -151,3 +151,23 @@ def test_format_1_opens_whole(tmp_path):
     assert photos.undo().labels == 15
     index = HammingIndex.open(tmp_path / "index.kinhash")
     assert index.search(np.array([[3, 0]], np.uint8), 2).ids.tolist() == [[30, 10]]
+
+
+def test_a_repair_finds_the_folder_and_survives_its_absence(tmp_path):
+    folder, store = fill(tmp_path / "photos", range(10)), tmp_path / "store"
+    Collection(folder, store=store).update(features="color-histogram", bits=24, exclude="scene1")
+    before = state_of(Collection.from_store(store))
+    (store / "catalogue.sqlite").write_bytes(bytes(5000))
+    folder.rename(tmp_path / "away")
+    with pytest.raises(KinhashError, match="photos does not exist"):
+        Collection.from_store(store).check(repair=True)
+    (tmp_path / "away").rename(folder)
+    assert Collection.from_store(store).check(repair=True).repaired
+    assert state_of(Collection.from_store(store)) == before
+
+
+def test_ids_out_of_order_are_damage(collection):
+    (path,) = collection.store.glob("blobs/ids-*")
+    np.load(path, "r+")[9] = 1 << 40
+    with pytest.raises(KinhashError, match="check --repair"):
+        Collection(collection.folder).search(framing(0))

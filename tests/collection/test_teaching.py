@@ -2,6 +2,7 @@ import os
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import blobs, contents, fill, framing, path_of
 
@@ -170,3 +171,31 @@ def test_another_method_says_how_to_be_taught(collection):
     collection.update(method="itq")
     with pytest.raises(KinhashError, match="--method kinhash"):
         collection.teach(folders=True)
+
+
+def test_a_name_that_fits_two_pictures_is_refused(collection):
+    shutil.copy(collection.folder / path_of(1), collection.folder / "0.jpg")
+    collection.update()
+    (sheet := collection.folder / "scene0" / "labels.csv").write_text("5.jpg,a\n0.jpg,a\n")
+    with pytest.raises(KinhashError, match=r"line 2.*'0.jpg' or 'scene0/0.jpg'"):
+        collection.teach(labels=sheet)
+
+
+def test_folders_label_a_picture_where_it_lies_now(collection):
+    (collection.folder / path_of(0)).rename(collection.folder / "scene1" / "0.jpg")
+    collection.teach(folders=True)
+    assert ("label", "scene1/0.jpg", "scene1") in said(collection)
+
+
+def test_labels_come_as_pandas_and_numpy_hold_them(collection):
+    a, b, c, d = map(path_of, range(4))
+    collection.teach(labels=pd.Series({a: "23", b: np.nan, c: pd.NA, d: np.array(["x", "y"])}))
+    assert said(collection) == {("label", a, "23"), ("label", d, "x"), ("label", d, "y")}
+
+
+def test_results_can_be_taught_and_a_word_is_no_answer(collection):
+    a, b = collection.search(framing(0), 2)
+    with pytest.raises(ValueError, match="True, False or None"):
+        collection.mark(a, b, "no")
+    collection.teach(pairs=[(a, b, "no")])
+    assert said(collection) == {("unlike", a.path, b.path)}

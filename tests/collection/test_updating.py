@@ -233,3 +233,37 @@ def test_a_model_is_refitted_once_the_pictures_drift(tmp_path):
         Image.new("RGB", (20 + number, 20), (0, 200, 50)).save(tmp_path / f"green{number}.png")
     photos.update()
     assert blob_names(photos, "hasher") != model
+
+
+@pytest.mark.parametrize("inside", [".cache/kinhash", "store", "."])
+def test_a_store_within_the_folder_remembers_it_wherever_it_moves(tmp_path, inside):
+    folder = fill(tmp_path / "photos", range(5))
+    Collection(folder, store=folder / inside).update(features="color-histogram")
+    found = Collection.from_store((moved := folder.rename(tmp_path / "moved")) / inside)
+    assert found.folder == moved
+    assert found.update() == UpdateReport(unchanged=5)
+
+
+def test_an_interrupted_change_of_length_does_not_return_later(collection):
+    def stop(stage, *_):
+        if stage == "Learning":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        collection.update(bits=64, progress=stop)
+    collection.update(features="classic")
+    assert collection.info().bits == 32
+
+
+def test_a_wrong_model_folder_is_not_remembered_and_one_can_be_cleared(collection, tmp_path):
+    with pytest.raises(KinhashError, match="does not exist"):
+        Collection(collection.folder, model_dir=tmp_path).update()
+    (tmp_path / "model.safetensors").touch()
+    for given, remembered in [(tmp_path, str(tmp_path)), (None, str(tmp_path)), ("", None)]:
+        Collection(collection.folder, model_dir=given).update()
+        assert collection._settings().model_dir == remembered
+
+
+def test_an_exclusion_may_be_a_whole_path(collection):
+    assert collection.update(exclude=[collection.folder / "scene1"]).removed == 4
+    assert collection.info().exclude == ["/scene1"]

@@ -64,7 +64,8 @@ def _lay_out(out: Path) -> list[Path]:
     from PIL import Image, ImageEnhance
 
     credits = out / "credits.txt"
-    if out.exists() and any(out.iterdir()) and not credits.exists():
+    is_ours = credits.is_file() and credits.read_text(errors="replace") == _CREDITS
+    if out.exists() and any(out.iterdir()) and not is_ours:
         raise KinhashError(f"{out} already holds other files. Name a new folder: kinhash demo OUT")
     (out / "pictures").mkdir(parents=True, exist_ok=True)
 

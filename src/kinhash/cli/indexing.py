@@ -86,6 +86,7 @@ def index(
     )
     check_needs_vectors(vectors or remove_ids, id_column=id_column)
     collection = locate(pictures or folder, store, model_dir)
+    outer = None if collection.store.exists() else collection.find(collection.folder.parent)
     if vectors or collection.holds_vectors():
         from kinhash.collection.vector_files import read_vectors
         from kinhash.evaluation.feature_files import load_ids
@@ -120,6 +121,8 @@ def index(
                 progress=progress,
                 read_all=read_all,
             )
+    if outer:
+        say(f"This is a second collection, apart from the one in {outer.folder}.")
     if as_json:
         show_json(vars(report) | {"skipped": [one._asdict() for one in report.skipped]})
         return
@@ -143,6 +146,8 @@ def info(
     facts["exclude"] = " ".join(facts["exclude"]) or "nothing"
     facts["complete"] = "yes" if facts["complete"] else "no: `kinhash index` will finish it"
     facts["learnt"] = "yes" if facts.pop("up_to_date") else "not all: run `kinhash teach`"
+    if facts["method"] != "kinhash" and facts["labels"] + facts["pairs"]:
+        facts["learnt"] = "no: only the method kinhash is taught"
     facts["on disk"] = f"{facts.pop('store_bytes') / 1e6:,.1f} MB"
     for name, value in facts.items():
         show(f"{name:<9} {value}")

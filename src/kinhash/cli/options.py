@@ -21,14 +21,14 @@ StoreOption = Annotated[
     typer.Option(metavar="DIR", help="Keep the collection here, not in FOLDER/.kinhash."),
 ]
 ModelOption = Annotated[
-    Path | None,
+    str | None,
     typer.Option(metavar="DIR", help="Read DINOv2's model.safetensors from here; no download."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 
 
 def locate(
-    folder: Path | None, store: Path | None, model_dir: Path | None = None, near: Path | None = None
+    folder: Path | None, store: Path | None, model_dir: str | None = None, near: Path | None = None
 ) -> "Collection":
     """Take the named collection, else the one above the working directory or above `near`."""
     from kinhash.collection import Collection

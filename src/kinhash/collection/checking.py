@@ -1,6 +1,5 @@
 """Finding damage in a store, and setting aside whatever can be made again."""
 
-import json
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +14,8 @@ from kinhash.collection.database import check_integrity
 from kinhash.collection.lessons import Lessons
 from kinhash.collection.results import CheckReport, Progress
 from kinhash.collection.rows import Rows
-from kinhash.collection.settings import RECIPE_NAME
+from kinhash.collection.settings import RECIPE_NAME, keep_recipe, read_recipe
+from kinhash.collection.updating import Update
 from kinhash.collection.writer import Writer
 from kinhash.errors import CollectionError, DamageError
 
@@ -53,13 +53,35 @@ class Check:
             self.report.checked -= 1
         return self.report
 
-    def set_aside(self) -> dict[str, Any]:
-        """Under `write_lock`, after `run`. Returns the recipe by which to update afterwards."""
+    def repair(self, folder: Path, model_dir: str | None) -> CheckReport:
+        """Under `write_lock`. If it is stopped, the next repair or update goes on from there."""
+        if not self.run().damage:
+            return self.report
+        recipe = self._set_aside()
+        is_lost = not (self.store / FILE_NAME).exists()
+        if recipe["has_pictures"]:
+            model_dir = recipe["model_dir"] if model_dir is None else model_dir
+            asked = (recipe[name] for name in ("features", "method", "asked_bits", "exclude"))
+            Update(folder, self.store, model_dir, self.progress, *asked).run(from_nothing=is_lost)
+        elif is_lost:  # only the user has the vectors
+            (self.store / RECIPE_NAME).unlink(missing_ok=True)
+            return self.report
+        else:
+            from kinhash.collection.vectors import update_vectors
+
+            update_vectors(self.store, (), None, None, (), False, self.progress)
+        self.report.repaired = True
+        return self.report
+
+    def _set_aside(self) -> dict[str, Any]:
+        """Returns the recipe by which to update afterwards."""
         self._mend_lessons(Lessons(self.store))
         settings = None if FILE_NAME in self.damaged else stored_settings(self.store)
         if settings is None or settings.descriptors in self.damaged:
-            recipe = vars(settings) if settings else self._recipe()
-            for name in (RECIPE_NAME, FILE_NAME + "-journal", FILE_NAME):
+            recipe = vars(settings) if settings else read_recipe(self.store)
+            if settings:
+                keep_recipe(self.store, settings)
+            for name in (FILE_NAME + "-journal", FILE_NAME):
                 (self.store / name).unlink(missing_ok=True)
             return recipe
         writer = Writer(self.store, settings, self.progress)
@@ -109,15 +131,6 @@ class Check:
             with durable_write(lessons.path) as file:
                 file.write(lessons.spare.read_bytes())
         lessons.keep_spare()
-
-    def _recipe(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.store / RECIPE_NAME).read_bytes()))
-        except (OSError, TypeError, ValueError) as error:
-            raise CollectionError(
-                f"Both {FILE_NAME} and {RECIPE_NAME} in {self.store} are lost. Delete the two and "
-                "run `kinhash index`; your labels and judgements are kept."
-            ) from error
 
 
 def _check_lessons(lessons: Lessons, path: Path) -> None:

@@ -31,7 +31,7 @@ from kinhash.collection.results import (
     UpdateReport,
     silent,
 )
-from kinhash.collection.settings import RECIPE_NAME, Settings
+from kinhash.collection.settings import RECIPE_NAME, Settings, read_recipe
 from kinhash.errors import CollectionError, DamageError, DataError
 from kinhash.media.walking import Skipped
 
@@ -53,8 +53,8 @@ class Collection:
     """The pictures and videos under `folder`, searchable by example. They are only ever read.
 
     What kinhash learns lies in `store`, by default `folder/.kinhash`. `model_dir` names a folder
-    with DINOv2's `model.safetensors`, in place of the download; `update` remembers it.
-    Any number of threads and processes may search and mark, while one updates or teaches.
+    with DINOv2's `model.safetensors`, in place of the download; `update` remembers it, and ""
+    clears it. Any number of threads and processes may search and mark, while one writes.
     """
 
     def __init__(
@@ -64,7 +64,9 @@ class Collection:
         self.store = (
             self.folder / STORE_NAME if store is None else Path(store).expanduser().resolve()
         )
-        self._model_dir = None if model_dir is None else os.path.abspath(model_dir)
+        self._model_dir = None if model_dir is None else os.fspath(model_dir)
+        if self._model_dir:
+            self._model_dir = os.path.abspath(os.path.expanduser(self._model_dir))
         self._lessons = Lessons(self.store)
         self._snapshot: Snapshot | None = None
         self._opening = Lock()
@@ -82,7 +84,11 @@ class Collection:
     def from_store(cls, store: StrPath, *, model_dir: StrPath | None = None) -> Self:
         """The collection kept in `store`, on the folder that it was last updated from."""
         beside = cls(Path(store).expanduser().resolve().parent, store=store)
-        return cls(beside._settings().folder or beside.folder, store=store, model_dir=model_dir)
+        try:
+            folder = beside._settings().folder
+        except DamageError:  # a repair needs the folder too
+            folder = read_recipe(beside.store)["folder"]
+        return cls(beside.store / (folder or os.pardir), store=store, model_dir=model_dir)
 
     def __repr__(self) -> str:
         return f"Collection({str(self.folder)!r})"
@@ -93,7 +99,7 @@ class Collection:
         features: str | list[str] | None = None,
         method: str | None = None,
         bits: int | None = None,
-        exclude: str | Iterable[str] | None = None,
+        exclude: StrPath | Iterable[StrPath] | None = None,
         prune: bool = False,
         progress: Progress | None = None,
         read_all: "ReadAll | None" = None,
@@ -106,16 +112,12 @@ class Collection:
         """
         from kinhash.collection.updating import Update
 
-        if not self.folder.is_dir():
-            trouble = "is not a folder" if self.folder.exists() else "does not exist"
-            raise CollectionError(f"{self.folder} {trouble}.")
-        if exclude is not None:
-            exclude = list(filter(None, [exclude] if isinstance(exclude, str) else exclude))
-        asked = features, method, bits, exclude, prune, read_all
+        given = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
+        patterns = None if given is None else [self._pattern(one) for one in given if one]
+        asked = features, method, bits, patterns, prune, read_all
+        update = Update(self.folder, self.store, self._model_dir, progress or silent, *asked)
         with write_lock(self.store):
-            return Update(
-                self.folder, self.store, self._model_dir, progress or silent, *asked
-            ).run()
+            return update.run()
 
     def update_vectors(
         self,
@@ -226,6 +228,7 @@ class Collection:
         `pairs` is a CSV file `a,b,similar`, or such triples. `folders` takes sub-folders as labels.
         """
         from kinhash.collection import sheets
+        from kinhash.collection.missing import followed
         from kinhash.collection.moments import NamesAndMoments
         from kinhash.collection.teaching import Teaching
 
@@ -233,7 +236,8 @@ class Collection:
             with self.reading() as (catalogue, _):
                 is_new = labels is not None or pairs is not None or folders
                 names = NamesAndMoments(catalogue.files() if is_new else {}, self.relative_path)
-            lesson = sheets.lesson_from(names, labels, pairs, folders)
+            now = followed(names.files, self.folder, settings) if folders else None
+            lesson = sheets.lesson_from(names, labels, pairs, now)
             return Teaching(self.store, settings, progress or silent).add(*lesson)
 
     def mark(self, a: Item | Match, b: Item | Match, similar: bool | None) -> None:
@@ -241,6 +245,8 @@ class Collection:
 
         Searches by either item heed it at once, and the next `teach` learns from it.
         """
+        if similar not in (True, False, None):
+            raise ValueError(f"similar must be True, False or None, not {similar!r}.")
         kind: Kind = "unsure" if similar is None else "alike" if similar else "unlike"
         one, other = self._subjects([a, b])
         self._lessons.add("marks", [Mark(kind, one, other)], stay_open=True)
@@ -260,8 +266,10 @@ class Collection:
     def duplicates(self, *, progress: Progress | None = None) -> list[Duplicates]:
         """Groups of copies, each with its best copy first. No file is changed."""
         from kinhash.collection.duplicates import DuplicateFinder
+        from kinhash.collection.updating import require_folder
 
         with self.reading() as (catalogue, settings):
+            require_folder(self.folder)
             if not settings.has_pictures:
                 raise CollectionError("Duplicates are found among pictures, and these are vectors.")
             finder = DuplicateFinder(
@@ -273,8 +281,14 @@ class Collection:
         """Remember that no two of these are duplicates."""
         if not 2 <= len(files) <= MOST_KEPT_APART:
             raise ValueError(f"Name from 2 to {MOST_KEPT_APART} files that are not duplicates.")
-        marks = [Mark("apart", a, b) for a, b in combinations(self._subjects(files), 2)]
-        self._lessons.add("not duplicates", marks)
+        subjects = self._subjects(files)
+        # An item stands for all its identical files, so only a path given twice is a slip.
+        if len(set(subjects)) < len(files) and not isinstance(files[0], Item | Match):
+            raise ValueError("One file is named twice.")
+        self._lessons.add(
+            "not duplicates", [Mark("apart", *two) for two in combinations(subjects, 2)]
+        )
+        self._lessons.keep_spare()
 
     def check(self, *, repair: bool = False, progress: Progress | None = None) -> CheckReport:
         """Verify every checksum. `repair` rebuilds what is damaged, keeping what was taught."""
@@ -283,20 +297,11 @@ class Collection:
         if not (self.store / RECIPE_NAME).exists():
             with suppress(DamageError):
                 self._settings()
+        check = Check(self.store, progress or silent)
         if not repair:
-            return Check(self.store, progress or silent).run()
+            return check.run()
         with write_lock(self.store):
-            if not (report := (check := Check(self.store, progress or silent)).run()).damage:
-                return report
-            recipe = check.set_aside()
-        if not recipe["has_pictures"]:
-            report.repaired = (self.store / FILE_NAME).exists() and bool(self.update_vectors())
-            return report
-        self._model_dir = self._model_dir or recipe["model_dir"]
-        asked = {name: recipe[name] for name in ("features", "method", "exclude")}
-        self.update(**asked, bits=recipe["asked_bits"], progress=progress)
-        report.repaired = True
-        return report
+            return check.repair(self.folder, self._model_dir)
 
     def info(self) -> Info:
         with self.reading() as (catalogue, settings):
@@ -319,10 +324,14 @@ class Collection:
                 format=catalogue.version(),
             )
 
-    def items(self, under: StrPath | None = None, offset: int = 0, limit: int = -1) -> list[Item]:
+    def items(
+        self, under: StrPath | None = None, offset: int = 0, limit: int | None = None
+    ) -> list[Item]:
         """The files in order of path, or a page of them; a video by its first key frame."""
         with self.reading() as (catalogue, _):
-            return catalogue.page(self._sub_folder(under, catalogue), offset, limit)
+            return catalogue.page(
+                self._sub_folder(under, catalogue), offset, -1 if limit is None else limit
+            )
 
     def skipped(self) -> list[Skipped]:
         """The files that could not be decoded, with the reasons."""
@@ -413,6 +422,11 @@ class Collection:
                     raise DataError(f"{path} is not in the collection.")
                 subjects.append(Subject(digest[:KEY_BYTES], time, path))
         return subjects
+
+    def _pattern(self, written: StrPath) -> str:
+        """A pattern to exclude, which the shell may have completed to an absolute path."""
+        inside = os.path.isabs(pattern := os.fspath(written)) and self.relative_path(pattern)
+        return f"/{inside}" if inside and inside != "." else pattern
 
     def _sub_folder(self, under: StrPath | None, catalogue: Catalogue) -> str:
         """Named as results name it, or else as the working directory sees it."""

@@ -4,9 +4,10 @@ import csv
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from io import StringIO
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,6 +17,12 @@ from numpy.lib import format as npy
 from kinhash._names import as_cell
 from kinhash.collection.export_table import ExportRun
 from kinhash.errors import KinhashError
+
+_STARTS = {
+    ".csv": rb"id,path,code(,time)?\n",
+    ".faiss": rb"IBM2",
+    ".sql": rb"\\set ON_ERROR_STOP on\n\\encoding UTF8\nBEGIN;\nCREATE TABLE",
+}
 
 
 class Content(NamedTuple):
@@ -117,6 +124,23 @@ def write_rows(file: BinaryIO, rows: Iterable[Sequence[object]], *, quoted: bool
         text, lineterminator="\n", quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
     ).writerows(rows)
     file.write(text.getvalue().encode())
+
+
+def is_export(path: Path) -> bool:
+    """Whether a file of codes is one of ours, which a new one may replace."""
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return {"code.npy", "bits.npy"} <= set(archive.namelist())
+    elif suffix == ".parquet":
+        with suppress(ValueError):
+            return b"bits" in (
+                _extra("pyarrow.parquet", "parquet").read_schema(path).metadata or {}
+            )
+    else:
+        with path.open("rb") as file:
+            return bool(re.match(_STARTS[suffix], file.read(64)))
+    return False
 
 
 def _extra(module: str, extra: str) -> Any:

@@ -1,15 +1,18 @@
 """What was taught, as the rows of the two files that `teach` reads."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kinhash._names import as_cell, printable
 from kinhash.collection.catalogue import KEY_BYTES, Catalogue
-from kinhash.collection.knowledge import in_force
+from kinhash.collection.knowledge import all_in_force
 from kinhash.collection.lessons import Mark, Subject
 from kinhash.collection.moments import MOMENT_MARK, NamesAndMoments
+from kinhash.collection.sheets import NOT_DUPLICATES
+
+_ANSWERS = {"alike": "yes", "unlike": "no", "apart": NOT_DUPLICATES}
 
 
 @dataclass
@@ -19,7 +22,7 @@ class TaughtRows:
     left_out: int = 0  # `teach` refuses a whole file for one path that it cannot find
 
 
-def taught_rows(marks: Iterable[Mark], catalogue: Catalogue) -> TaughtRows:
+def taught_rows(marks: Sequence[Mark], catalogue: Catalogue) -> TaughtRows:
     """The marks in force, under the paths that their content has now."""
     names, paths = NamesAndMoments(catalogue.files(), lambda _: None), defaultdict(list)
     for path, record in names.files.items():
@@ -38,11 +41,11 @@ def taught_rows(marks: Iterable[Mark], catalogue: Catalogue) -> TaughtRows:
         return ""
 
     taught = TaughtRows()
-    for mark in in_force(marks):
+    for mark in all_in_force(marks):
         if not all(ends := [cell(end) for end in (mark.a, mark.b) if end]):
             taught.left_out += 1
         elif mark.label:
             taught.labels.append((*ends, as_cell(" ".join(mark.label.split()))))
         else:
-            taught.pairs.append((*ends, "yes" if mark.kind == "alike" else "no"))
+            taught.pairs.append((*ends, _ANSWERS[mark.kind]))
     return taught

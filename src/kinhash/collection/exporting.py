@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 from kinhash._files import durable_write
-from kinhash.collection.export_formats import WRITERS, Content, write_rows
+from kinhash.collection.export_formats import WRITERS, Content, is_export, write_rows
 from kinhash.collection.export_table import ExportRun, ExportTable, export_table
 from kinhash.collection.lessons import Lessons
 from kinhash.collection.results import Progress
@@ -48,6 +49,7 @@ def export(
                 (pairs, [("a", "b", "similar"), *taught.pairs]),
             ):
                 if path:
+                    _check_earlier_sheet(path, rows)
                     write_rows(files.enter_context(durable_write(path)), rows, quoted=True)
     return report
 
@@ -74,3 +76,20 @@ def _check_targets(store: Path, outs: Sequence[Path], sheets: Sequence[Path]) ->
             raise KinhashError(f"Cannot write {path}: it lies in the collection's store.")
         if path.exists() and (kind := kind_of(path)):
             raise KinhashError(f"{path} is a {kind}, whatever its name says. Choose another name.")
+        if path in outs and path.exists() and path.stat().st_size and not is_export(path):
+            raise _not_ours(path)
+
+
+def _check_earlier_sheet(path: Path, rows: Sequence[Sequence[str]]) -> None:
+    """`export --labels` is one word from `teach --labels`, and the file may be the only copy."""
+    if path.exists() and (earlier := path.read_bytes()):
+        write_rows(header := BytesIO(), rows[:1], quoted=True)
+        is_ours = (
+            earlier.startswith(header.getvalue()) if rows[1:] else earlier == header.getvalue()
+        )
+        if not is_ours:
+            raise _not_ours(path)
+
+
+def _not_ours(path: Path) -> KinhashError:
+    return KinhashError(f"{path} holds other data, which would be lost. Choose another name.")

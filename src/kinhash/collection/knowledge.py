@@ -1,7 +1,7 @@
 """What the marks add up to: the newest word on each picture and pair."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -61,6 +61,11 @@ def in_force(marks: Iterable[Mark]) -> list[Mark]:
         return answer.kind == ("alike" if own & theirs else "unlike")
 
     return [*(mark for some in labels.values() for mark in some), *filter(holds, answers.values())]
+
+
+def all_in_force(marks: Sequence[Mark]) -> list[Mark]:
+    """With what was said of duplicates, which nothing replaces."""
+    return [*in_force(marks), *(mark for mark in marks if mark.kind == "apart")]
 
 
 def items_of(subject: Subject, catalogue: Catalogue) -> list[int]:

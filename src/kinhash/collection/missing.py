@@ -1,12 +1,13 @@
-"""Telling files that were deleted from files that cannot be reached just now."""
+"""Telling files that were deleted from files that were moved, or cannot be reached just now."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from kinhash.collection.catalogue import FileRecord
 from kinhash.collection.settings import Settings
 from kinhash.media.excluding import is_excluded
-from kinhash.media.walking import Listing, Skipped
+from kinhash.media.walking import Listing, Skipped, Stamp, walk
 
 
 def sort_out_missing(
@@ -46,6 +47,24 @@ def sort_out_missing(
         waiting.append(Skipped(str(folder), reason))
     away = {one.path for one in waiting} | unreachable
     return gone, waiting, sorted({*listing.mounts, *away.intersection(settings.mounts)})
+
+
+def followed(
+    known: dict[str, FileRecord], folder: Path, settings: Settings
+) -> dict[str, FileRecord]:
+    """The files, each under the path that it has been moved to since the last update, if any."""
+    if not (settings.has_pictures and folder.is_dir()):
+        return known
+    present = walk(folder, settings.exclude).files
+
+    def looks(path: str, stamp: Stamp) -> tuple[object, ...]:
+        return path.rpartition("/")[2], *stamp[:2]  # a move keeps name, size and time
+
+    arrived = {looks(path, present[path]): path for path in present.keys() - known.keys()}
+    return {
+        path if path in present else arrived.get(looks(path, record.stamp), path): record
+        for path, record in known.items()
+    }
 
 
 def _tops(path: str) -> Iterator[str]:

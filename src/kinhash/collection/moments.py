@@ -11,7 +11,7 @@ _MOMENT = re.compile(rf"(.+){MOMENT_MARK}(-?\d+(?:\.\d+)?(?:e[-+]\d\d)?)")
 
 
 class NamesAndMoments(Names):
-    def subject(self, written: object, beside: Path = Path()) -> Subject:
+    def subject(self, written: object, beside: Path | None = None) -> Subject:
         try:
             return super().subject(written, beside)
         except LookupError:

@@ -90,12 +90,13 @@ def _of_vectors(source: Any, catalogue: Catalogue, settings: Settings) -> Exampl
 
 def judgements_of(example: Example, catalogue: Catalogue, lessons: Lessons) -> dict[int, bool]:
     """The items that the user has called like or unlike this one, learnt or not."""
-    if len(example.ids) != 1 or not lessons.path.exists():
+    if not (own := set(example.ids)) or not lessons.path.exists():
         return {}
-    own = example.ids[0]
-    marks = lessons.marks(key := catalogue.facts([own])[own].digest[:KEY_BYTES])
+    marks = lessons.marks(key := catalogue.facts([first := min(own)])[first].digest[:KEY_BYTES])
     partners = {end.key for mark in marks if mark.b for end in (mark.a, mark.b)} - {key}
     if any(mark.label for mark in marks):  # newer labels on both ends overrule an answer
         marks += [mark for other in partners for mark in lessons.marks(other) if mark.label]
     pairs = Knowledge.of(marks, catalogue).pairs
-    return {sum(pair) - own: alike for pair, alike in pairs.items() if own in pair}
+    return {
+        b if a in own else a: alike for (a, b), alike in pairs.items() if len(own & {a, b}) == 1
+    }

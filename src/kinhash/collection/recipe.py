@@ -65,7 +65,7 @@ def stored_descriptors(
         raise CollectionError(
             "This collection's features were made by a different version of kinhash. Upgrade to it."
         )
-    return with_weights_from(descriptors, model_dir or settings.model_dir)
+    return with_weights_from(descriptors, settings.model_dir if model_dir is None else model_dir)
 
 
 def with_weights_from(descriptors: list["Descriptor"], model_dir: str | None) -> list["Descriptor"]:

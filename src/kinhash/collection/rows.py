@@ -40,6 +40,8 @@ class Rows:
             codes = blobs.array(segment.codes) if with_codes else prints[:, :0]
             if not len(ids) == len(views) == len(prints) == len(codes):
                 raise DamageError(f"{segment.ids} and its fellows differ in length")
+            if ids[0] < segment.first_item or (ids[1:] <= ids[:-1]).any():
+                raise DamageError(f"{segment.ids} is out of order")
             self.parts.append(Part(ids, views, prints, codes, ~np.isin(ids, absent)))
         self._firsts = np.array([segment.first_item for segment in self.segments[1:]], np.int64)
 

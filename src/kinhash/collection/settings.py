@@ -1,12 +1,18 @@
 """How a collection's views and codes are made, and how far its updates have come."""
 
+import json
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kinhash._files import durable_write
+from kinhash.errors import CollectionError
 
 RECIPE_NAME = "recipe.json"  # a copy of what the user chose, in case the catalogue is lost
 DEFAULT_FEATURES = "dinov2"
 DEFAULT_METHOD = "kinhash"
 DEFAULT_BITS = 256
+_RECIPE = ("features", "method", "asked_bits", "has_pictures", "exclude", "model_dir", "folder")
 
 
 class ViewForm(NamedTuple):
@@ -28,7 +34,7 @@ class Settings:
     has_pictures: bool = True  # or else the user's own vectors
     exclude: list[str] = field(default_factory=list)
     model_dir: str | None = None
-    folder: str | None = None  # only where the store lies outside it
+    folder: str | None = None  # absolute, or from the store; None for the one that holds it
 
     revisions: list[int] = field(default_factory=list)  # of the descriptors
     descriptors: str | None = None  # a blob's name, as are the next two
@@ -51,3 +57,22 @@ class Settings:
 
     def __post_init__(self) -> None:
         self.forms = [ViewForm(*form) for form in self.forms]  # JSON keeps them as lists
+
+
+def keep_recipe(store: Path, settings: Settings) -> None:
+    recipe = json.dumps({name: getattr(settings, name) for name in _RECIPE}).encode()
+    if not (path := store / RECIPE_NAME).is_file() or path.read_bytes() != recipe:
+        with durable_write(path) as file:
+            file.write(recipe)
+
+
+def read_recipe(store: Path) -> dict[str, Any]:
+    """For a store whose catalogue is lost."""
+    try:
+        recipe = json.loads((store / RECIPE_NAME).read_bytes())
+        return {name: recipe[name] for name in _RECIPE}
+    except (KeyError, OSError, TypeError, ValueError) as error:
+        raise CollectionError(
+            f"Both the catalogue and {RECIPE_NAME} in {store} are lost. Delete the two and "
+            "run `kinhash index`; your labels and judgements are kept."
+        ) from error

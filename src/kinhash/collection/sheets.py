@@ -4,15 +4,18 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
+
 from kinhash._files import StrPath
-from kinhash._names import class_name, from_cell, plain_number, printable
+from kinhash._names import class_name, from_cell, is_missing, plain_number, printable
 from kinhash.collection.catalogue import KEY_BYTES, FileRecord
 from kinhash.collection.lessons import Mark, Subject
+from kinhash.collection.results import Item, Match
 from kinhash.errors import DataError
 from kinhash.evaluation.tables import Table, column_name, open_table, yes_or_no
 
@@ -20,11 +23,12 @@ Labels = StrPath | Mapping[Any, Any]  # a CSV file, or each path's label or labe
 Pairs = StrPath | Iterable[tuple[Any, Any, Any]]  # a CSV file, or (a, b, similar)
 
 _LABEL_COLUMNS = (
-    ("path", "file", "filename", "file name", "image", "id"),
+    ("path", "file", "filename", "file name", "image", "id", "file path", "filepath", "image path"),
     ("label", "labels", "class", "tag", "category"),
 )
 _PAIR_COLUMNS = (("a",), ("b",), ("similar", "alike"))
 _ROWS_BEFORE_HEADER = 20
+NOT_DUPLICATES = "not duplicates"  # an answer, beside yes and no
 
 
 class Names:
@@ -33,19 +37,31 @@ class Names:
     def __init__(
         self, files: dict[str, FileRecord], relative: Callable[[Path], str | None]
     ) -> None:
-        self.files, self.relative = files, relative
+        self.files, self.relative, self._sub_folder = files, relative, cache(relative)
 
-    def subject(self, written: object, beside: Path = Path()) -> Subject:
+    def subject(self, written: object, beside: Path | None = None) -> Subject:
         """Raises LookupError with the cause. `beside` is the folder of the file that names it."""
+        written = written.path if isinstance(written, Item | Match) else written
         name = os.fspath(written) if isinstance(written, os.PathLike) else str(written)
-        for path in self._readings(name, beside):
+        for path in self._readings(name, beside or Path()):
             if record := self.files.get(path):
+                # Cameras repeat their names, so one can fit both the top and the file's own folder.
+                own = f"{beside and self._sub_folder(beside)}/{path}"
+                if self.files.get(own, record).digest != record.digest and not os.path.isabs(name):
+                    raise LookupError(
+                        f"{name!r} could be {path!r} or {own!r}; write whole paths, or move the "
+                        "file out of that folder"
+                    )
                 if record.digest is None:
                     raise LookupError(
                         f"{name!r} was skipped: {record.reason or 'it is no picture'}"
                     )
                 return Subject(record.digest[:KEY_BYTES], None, path)
-        raise LookupError(f"{name!r} is not in the collection")
+        advice = "; run `kinhash index` if it is new" if self._exists(name, beside) else ""
+        raise LookupError(f"{name!r} is not in the collection{advice}")
+
+    def _exists(self, name: str, beside: Path | None) -> bool:
+        return any(os.path.isfile(start / name) for start in (beside or Path(), Path()))
 
     def _readings(self, name: str, beside: Path) -> Iterator[str]:
         yield name
@@ -72,15 +88,18 @@ def _loose(path: str) -> str:
 
 
 def lesson_from(
-    names: Names, labels: Labels | None, pairs: Pairs | None, folders: bool
+    names: Names, labels: Labels | None, pairs: Pairs | None, filed: dict[str, FileRecord] | None
 ) -> tuple[str, list[Mark]]:
-    """A lesson's source and its marks. A label that is given outright replaces a folder's."""
+    """A lesson's source and its marks. The files in `filed` are labelled by their folders.
+
+    A label that is given outright replaces a folder's.
+    """
     marks = [] if labels is None else _label_marks(labels, names)
-    if folders:
+    if filed is not None:
         named = {mark.a.key for mark in marks}
-        marks += [mark for mark in _folder_marks(names.files) if mark.a.key not in named]
+        marks += [mark for mark in _folder_marks(filed) if mark.a.key not in named]
     marks += [] if pairs is None else _pair_marks(pairs, names)
-    sources = ["folders"] * folders + [
+    sources = ["folders"] * (filed is not None) + [
         Path(given).name if isinstance(given, str | os.PathLike) else what
         for what, given in (("labels", labels), ("pairs", pairs))
         if given is not None
@@ -89,20 +108,24 @@ def lesson_from(
 
 
 def _label_marks(labels: Labels, names: Names) -> list[Mark]:
-    def marks(beside: Path, path: object, label: Any) -> Iterator[Mark]:
+    def marks(beside: Path | None, path: object, label: Any) -> Iterator[Mark]:
         subject = names.subject(path, beside)
-        for one in label if isinstance(label, list | tuple | set) else [label]:
-            if one is not None and class_name(text := from_cell(str(one))) not in ("", "-1"):
+        is_several = isinstance(label, list | tuple | set | frozenset) or np.ndim(label) > 0
+        for one in label if is_several else [label]:
+            if not is_missing(one) and class_name(text := from_cell(str(one))) not in ("", "-1"):
                 yield Mark("label", subject, label=text)
 
-    rows = labels.items() if isinstance(labels, Mapping) else labels
+    rows = labels.items() if hasattr(labels, "items") else labels  # a pandas Series has them too
     return _marks(rows, "labels", _LABEL_COLUMNS, marks)
 
 
 def _pair_marks(pairs: Pairs, names: Names) -> list[Mark]:
-    def marks(beside: Path, a: object, b: object, similar: object) -> Iterator[Mark]:
+    def marks(beside: Path | None, a: object, b: object, similar: object) -> Iterator[Mark]:
         ends = names.subject(a, beside), names.subject(b, beside)
-        yield Mark("alike" if yes_or_no(str(similar)) else "unlike", *ends)
+        if column_name(str(similar)) == NOT_DUPLICATES:
+            yield Mark("apart", *ends)
+        else:
+            yield Mark("alike" if yes_or_no(str(similar)) else "unlike", *ends)
 
     return _marks(pairs, "pairs", _PAIR_COLUMNS, marks)
 
@@ -128,6 +151,7 @@ def _marks(
     marks_of: Callable[..., Iterator[Mark]],
 ) -> list[Mark]:
     is_file, found = isinstance(source, str | os.PathLike), list[Mark]()
+    expected = ", ".join(names[0] for names in columns)
     rows: list[tuple[str, Any]]
     if isinstance(source, str | os.PathLike):
         with open_table(path := Path(source)) as table:
@@ -136,11 +160,13 @@ def _marks(
         rows = [(f"{what}, entry {number}", row) for number, row in enumerate(source, 1)]
     for place, row in rows:
         try:
-            if len(row) != len(columns):
-                raise ValueError(f"it must be ({', '.join(names[0] for names in columns)})")
-            found += marks_of(path.parent if is_file else Path(), *row)
+            if isinstance(row, str) or not np.iterable(row) or len([*row]) != len(columns):
+                raise ValueError(f"it must be ({expected})")
+            found += marks_of(path.parent if is_file else None, *row)
         except (LookupError, ValueError) as error:
-            raise DataError(f"{place}: {error}. Nothing was taught.") from error
+            may_be_header = is_file and place.endswith(", line 1")
+            advice = f" If that line is a header, it must be {expected}." * may_be_header
+            raise DataError(f"{place}: {error}.{advice} Nothing was taught.") from error
     if not found:
         raise DataError(f"{source if is_file else 'What was given'} holds no {what}.")
     return found

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kinhash.collection.catalogue import transaction
-from kinhash.collection.knowledge import Knowledge, in_force
+from kinhash.collection.knowledge import Knowledge, all_in_force
 from kinhash.collection.lessons import Mark
 from kinhash.collection.results import Lesson, Progress, Quality, TeachReport
 from kinhash.collection.settings import DEFAULT_METHOD, Settings
@@ -89,5 +89,5 @@ class Teaching:
 def _gist(marks: list[Mark]) -> set[object]:
     return {
         (mark.kind, mark.label, frozenset(end[:2] for end in (mark.a, mark.b) if end))
-        for mark in in_force(marks)
+        for mark in all_in_force(marks)
     }

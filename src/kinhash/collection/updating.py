@@ -51,8 +51,12 @@ class Update:
     read_all: ReadAll | None = None
     report: UpdateReport = field(default_factory=UpdateReport)
 
-    def run(self) -> UpdateReport:
-        stored = stored_settings(self.store)
+    def __post_init__(self) -> None:
+        require_folder(self.folder)
+
+    def run(self, *, from_nothing: bool = False) -> UpdateReport:
+        """`from_nothing` is for a repair that has removed the catalogue."""
+        stored = None if from_nothing else stored_settings(self.store)
         wanted = self._wanted(stored)
         self.progress("Listing", 0, None)
         listing = walk(self.folder, wanted.exclude)
@@ -76,11 +80,17 @@ class Update:
             from kinhash.collection.recipe import with_codes, with_features
 
             wanted = with_codes(with_features(stored, self.features), self.method, self.bits)
+        if self.model_dir:
+            from kinhash.descriptors.dinov2 import weights_in
+
+            weights_in(self.model_dir)  # a mistyped one must not be remembered
+        is_inside = self.store.is_relative_to(self.folder)  # then the two move together
+        folder = os.path.relpath(self.folder, self.store) if is_inside else str(self.folder)
         return replace(
             wanted,
             exclude=wanted.exclude if self.exclude is None else self.exclude,
-            model_dir=self.model_dir or wanted.model_dir,
-            folder=None if self.store.is_relative_to(self.folder) else str(self.folder),
+            model_dir=wanted.model_dir if self.model_dir is None else self.model_dir or None,
+            folder=None if folder == os.pardir else folder,
         )
 
     def _write(
@@ -93,7 +103,7 @@ class Update:
             with transaction(self.store) as catalogue:
                 self.files = catalogue.files()
         is_lost = not listing.files and any(one.digest for one in self.files.values())
-        if wanted.folder and is_lost and not self.prune:
+        if is_lost and not (self.prune or self.store.is_relative_to(self.folder)):
             raise CollectionError(
                 f"{self.folder} holds none of the pictures that {self.store} knows. Is its drive "
                 "plugged in? Nothing was changed. To forget them, run it with --prune."
@@ -101,6 +111,7 @@ class Update:
         settings = replace(wanted, listing="", complete=False)
         if stored and wanted.descriptors:  # new codes come at the end, all in one commit
             settings.method, settings.bits = stored.method, stored.bits
+            settings.asked_bits = stored.asked_bits
         self.writer: Writer = Writer(self.store, settings, self.progress)
         self.writer.encode_all = getattr(self.read_all, "encode_all", self.writer.encode_all)
         if not wanted.descriptors or _has_outgrown_descriptors(settings, listing):
@@ -213,6 +224,12 @@ class Update:
             report.unchanged += 1  # touched or copied, with the same content
         else:
             report.updated += 1
+
+
+def require_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        trouble = "is not a folder" if folder.exists() else "does not exist"
+        raise CollectionError(f"{folder} {trouble}.")
 
 
 def _decoders() -> str:

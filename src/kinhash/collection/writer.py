@@ -1,16 +1,14 @@
 """The one writer of a collection. Each method is one commit, which happens whole or not at all."""
 
-import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinhash._files import durable_write
 from kinhash._threads import parallel_map, single_threaded_blas
 from kinhash.collection.blobs import Blobs
 from kinhash.collection.catalogue import FILE_NAME, Catalogue, FileRecord, Segment, transaction
@@ -19,13 +17,12 @@ from kinhash.collection.lessons import Lessons
 from kinhash.collection.locking import sweep
 from kinhash.collection.results import Progress, silent
 from kinhash.collection.rows import KINDS, Ids, Rows, Stored, evenly, in_runs
-from kinhash.collection.settings import RECIPE_NAME, Settings
+from kinhash.collection.settings import Settings, keep_recipe
 
 if TYPE_CHECKING:
     from kinhash.collection.model import Model
     from kinhash.collection.reading import Described
 
-_RECIPE = ("features", "method", "asked_bits", "has_pictures", "exclude", "model_dir", "folder")
 _ROWS_TO_FIT = 12_000
 _MOST_ABSENT = 0.25  # a segment with more is rewritten
 _MOST_UNSEEN, _MOST_GONE = 1 / 3, 1 / 2  # the model is refitted past either share
@@ -65,7 +62,7 @@ class Writer:
             published = catalogue.blob_sizes()
         self.blobs.unpublished.clear()
         sweep(self.store, published)
-        self._keep_recipe()
+        keep_recipe(self.store, self.settings)
 
     def rows(self) -> Rows:
         with transaction(self.store) as catalogue:
@@ -227,10 +224,3 @@ class Writer:
         settings.hasher = write("hasher", model.hasher) if model else None
         settings.is_taught = bool(model and model.is_taught)
         settings.view_weights = model.view_weights if model else []
-
-    def _keep_recipe(self) -> None:
-        settings, path = asdict(self.settings), self.store / RECIPE_NAME
-        recipe = json.dumps({name: settings[name] for name in _RECIPE}).encode()
-        if not path.is_file() or path.read_bytes() != recipe:
-            with durable_write(path) as file:
-                file.write(recipe)

@@ -66,14 +66,21 @@ class Dinov2(Network):
         return np.asarray(session.run(None, {"patches": patches})[0][0, 0])
 
 
+def weights_in(folder: StrPath) -> Path:
+    if not (weights := Path(folder, _FILE)).is_file():
+        raise ModelUnavailableError(
+            f"dinov2 has no model: {weights} does not exist. {_WAYS_OUT} "
+            "--model-dir '' goes back to the download."
+        )
+    return weights
+
+
 @lru_cache(maxsize=2)
 def _load(folder: str | None, grid: int, corner: int, quantize: bool) -> tuple[Any, str]:
     """Return a session and the weights' checksum. Building takes a second, so graphs are kept."""
     from huggingface_hub import constants
 
-    weights = Path(folder, _FILE) if folder else _downloaded()
-    if not weights.is_file():
-        raise ModelUnavailableError(f"dinov2 has no model: {weights} does not exist. {_WAYS_OUT}")
+    weights = weights_in(folder) if folder else _downloaded()
     checksum, precision = sha256_of(weights), "int8" if quantize else "float32"
     name = f"dinov2-{Dinov2.revision}-{checksum[:16]}-{grid}-{corner}-{precision}.onnx"
     kept = Path(constants.HF_ASSETS_CACHE, "kinhash", name)
