@@ -3,6 +3,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from data_sets import cifar, features_for, write_dat
 from helpers import blobs, contents, pairs_of, sample_data
@@ -11,7 +12,7 @@ from numpy.testing import assert_array_equal
 from kinhash.evaluation import load_nuswide, reproduction
 from kinhash.evaluation.nuswide import WIDTHS
 from kinhash.evaluation.protocols import EXPERIMENTS, Data
-from kinhash.hashers import SKHL, KinHash
+from kinhash.hashers import SKHL, KinHash, load
 
 VIEWS, Y = blobs(spread=1.5)
 
@@ -186,3 +187,20 @@ def test_splits_follow_the_papers(name, sizes):
     if name.startswith("skhl"):
         same = [np.equal(*labels[pairs].T).sum() for pairs in split.supervision.values()]
         assert (same, len(split.supervision["dissimilar"])) == ([5000, 0], 5000)
+
+
+def test_encode_matches_views_by_name(kinhash):
+    frame = pd.DataFrame({"text": list(VIEWS[0][:, :8]), "sound": list(VIEWS[1])})
+    frame.to_parquet("fitted.parquet")
+    frame.iloc[:, ::-1].to_parquet("swapped.parquet")
+    kinhash("fit", "fitted.parquet", "-o", "m")
+    codes = kinhash("encode", "m", "fitted.parquet").out.split()
+    assert (len(codes), kinhash("encode", "m", "swapped.parquet").out.split()) == (len(Y), codes)
+
+
+@pytest.mark.usefixtures("files")
+def test_settings_are_read_as_python_spells_them(kinhash):
+    kinhash("fit", "set.npz", "-o", "m", "--set", "open_set=False", "--set", "view_weights=1,2")
+    assert (load("m").open_set, load("m").view_weights) == (False, [1, 2])
+    assert "open_set" in kinhash("fit", "set.npz", "-o", "m", "--set", "open_set=off").err
+    assert "4096" in kinhash("evaluate", "set.npz", "--bits", 5000).err

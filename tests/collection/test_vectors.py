@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import blobs
+from sklearn.datasets import make_circles
 
 from kinhash import Collection, KinhashError
 from kinhash.collection import UpdateReport
@@ -77,3 +78,26 @@ def test_vectors_and_pictures_do_not_mix(vectors, collection):
         vectors.update()
     with pytest.raises(KinhashError, match="a folder's pictures"):
         collection.update_vectors([(IDS, X)])
+
+
+def test_a_large_constant_column_changes_no_result(tmp_path):
+    (X, _), _ = blobs(600)
+    found = []
+    for name, rows in [("plain", X), ("dated", np.column_stack([X, np.full(600, 20240101)]))]:
+        Collection(tmp_path / name).update_vectors([(range(600), rows)])
+        found.append({match.path for match in Collection(tmp_path / name).search(7, 20)})
+    assert len(found[0] & found[1]) >= 19
+
+
+def test_teaching_sees_a_vectors_length_and_an_alike_partner_comes_next(tmp_path):
+    X, y = make_circles(400, noise=0.05, factor=0.5, random_state=0)
+    (rings := Collection(tmp_path)).update_vectors([(range(400), X)])
+    rings.teach(labels=dict(enumerate(y[:200])))
+    found = np.array([[int(match.path) for match in rings.search(q)] for q in range(380, 400)])
+    assert (y[found] == y[380:, None]).mean() > 0.95
+    query, *_, last = rings.search(399, 400)
+    rings.undo()
+    rings.mark(query, last, True)
+    assert rings.search(399)[1].path == last.path
+    with pytest.raises(ValueError, match="ids or one vector"):
+        rings.search([1, 0])

@@ -134,3 +134,23 @@ def test_pickled_arrays_are_not_opened(tmp_path):
     np.savez(tmp_path / "objects.npz", X=np.array([{}, {}]))
     with pytest.raises(DataError, match="more than plain arrays"):
         load_features(tmp_path / "objects.npz")
+
+
+def test_files_with_the_same_ids_are_matched_by_them(tmp_path):
+    (a := tmp_path / "a.csv").write_text("id,x\np,1\nq,2\nr,3\n")
+    (b := tmp_path / "b.csv").write_text("id,z,label\nr,30,cc\np,10,aa\nq,20,bb\n")
+    views, labels, _ = load_features(a, b)
+    assert_array_equal(views[1], 10 * views[0])
+    assert labels.tolist() == load_labels(b, 3, like=[a]).tolist() == ["aa", "bb", "cc"]
+
+
+@pytest.mark.parametrize("text", ['label\ncat\n""\ndog\n""\n', "cat\r\n\r\ndog\r\n\r\n"])
+def test_a_blank_line_in_one_column_is_an_unlabelled_item(tmp_path, text):
+    (path := tmp_path / "labels.csv").write_bytes(text.encode())
+    assert load_labels(path, 4).tolist() == ["cat", "-1", "dog", "-1"]
+    assert load_labels(path, 2).tolist() == ["cat", "dog"]
+
+
+def test_a_saved_sparse_matrix(tmp_path):
+    sparse.save_npz(tmp_path / "x.npz", sparse.csr_array(np.eye(3)))
+    assert_array_equal(load_features(tmp_path / "x.npz").views, [np.eye(3)])

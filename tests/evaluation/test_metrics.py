@@ -92,3 +92,8 @@ def test_map_by_similarity_is_map_by_distance_ties_and_all():
         expected = score_codes(codes[:9], codes[9:], *judged).map
         closeness = -np.bitwise_count(codes[:9] ^ codes[9:].T).astype(float)
         assert similarity_map(closeness, *judged) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, bool])
+def test_similarities_may_have_no_sign(kind):
+    assert similarity_map(np.array([[0, 0, 5, 9]], kind), [1], [0, 0, 1, 1]) == pytest.approx(1)

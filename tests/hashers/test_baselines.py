@@ -5,8 +5,10 @@ import pytest
 from helpers import blobs, hamming, pairs_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import approx_fprime
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 
+from kinhash.evaluation import score_codes
 from kinhash.hashers import BRE, CHMS, ITQ, KSH, MFH, SDH, SKLSH, SSH, SpectralHashing
 from kinhash.hashers.bre import _best_shift
 from kinhash.hashers.itq import canonical_directions
@@ -185,3 +187,11 @@ def test_the_judge_prefers_codes_that_follow_the_classes():
     judge = Judge(Supervision.parse(300, Y), np.random.RandomState(0))
     perfect, noise = np.eye(4)[Y] - 0.5, np.random.default_rng(0).normal(size=(300, 4))
     assert judge(perfect) > judge(perfect + noise / 2) > judge(noise)
+
+
+def test_ksh_learns_from_pairs_alone():
+    X, y = load_digits(return_X_y=True)
+    codes = (
+        KSH(16, n_iter=10, random_state=0).fit(X[:1500], **pairs_of(y[:1500], 1000)).transform(X)
+    )
+    assert score_codes(codes[1500:], codes[:1500], y[1500:], y[:1500]).map > 0.8

@@ -4,6 +4,7 @@ import tracemalloc
 
 import faiss
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import blobs, pairs_of
 from numpy.testing import assert_allclose, assert_array_equal
@@ -219,3 +220,42 @@ def test_encoding_streams():
 def test_two_rows_that_share_one_of_their_tags_fit(seed):
     fitted = KinHash(4, random_state=seed).fit(np.eye(2), [[1, 0, 1], [0, 1, 1]])
     assert_allclose(fitted.similarity(np.eye(2), np.eye(2)), [[1, -1], [-1, 1]], atol=1e-5)
+
+
+def test_a_kernel_of_low_rank_fits():
+    rows = np.arange(2000)
+    points = np.random.default_rng(0).normal(size=(4, 64))[rows % 4]
+    codes = KinHash(random_state=0).fit_transform(points, rows % 2)[:100]
+    assert score_codes(codes, codes, rows[:100] % 2, rows[:100] % 2).map == pytest.approx(1)
+
+
+@pytest.mark.parametrize("noise", ["a timestamp", "one wild cell"])
+def test_a_loud_column_does_not_make_everything_a_copy(noise):
+    X, y = load_digits(return_X_y=True)
+    if noise == "a timestamp":
+        X = np.column_stack([X, np.random.default_rng(0).uniform(1.7e9, 1.8e9, len(X))])
+    else:
+        X[0, 10] = 1e7
+    hasher = KinHash(random_state=0).fit(X[:600], y[:600])
+    assert similarity_map(hasher.similarity(X[600:700], X[:600]), y[600:700], y[:600]) > 0.9
+
+
+def test_one_large_class_is_not_cut_up():
+    X, y = load_digits(return_X_y=True)
+    y, is_query = np.minimum(y, 3), np.arange(len(y)) % 4 == 0
+    shown = np.where(np.arange(len(y)) % 3, -1, y)
+    codes = KinHash(random_state=0).fit(X[~is_query], shown[~is_query]).transform(X)
+    assert score_codes(codes[is_query], codes[~is_query], y[is_query], y[~is_query]).map > 0.98
+
+
+@pytest.mark.parametrize("blank", [None, "", np.nan, -1.0])
+def test_a_blank_among_words_is_no_class(blank):
+    tags = Supervision.parse(4, np.array(["a", blank, "b", blank], object)).tags
+    assert_array_equal(tags.toarray(), [[1, 0], [0, 0], [0, 1], [0, 0]])
+
+
+def test_a_data_frame_in_another_order_is_refused():
+    frame = pd.DataFrame(blobs()[0][0]).add_prefix("c")
+    hasher = KinHash(random_state=0).fit(frame)
+    with pytest.raises(ValueError, match="another order"):
+        hasher.transform(frame.iloc[:, ::-1])

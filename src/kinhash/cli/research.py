@@ -47,16 +47,18 @@ def fit(
     _check_out(out, [*files, labels, pairs])
     given = dict(map(_setting, settings or []))
     hasher = make_hasher(method, **{"n_bits": bits, "random_state": seed} | given)
-    views, y, hasher.columns_ = _labelled_features(files, labels)
+    views, y, columns = _labelled_features(files, labels)
     similar, dissimilar = load_pairs(pairs, len(views[0])) if pairs else (None, None)
     if (labels or pairs) and not hasher.uses_supervision:
         say(f"{method} uses no labels or pairs.")
     with progress_bar() as progress:
         progress("Fitting", 0, None)
         try:
-            hasher.fit(views, y, similar=similar, dissimilar=dissimilar).save(out)
+            hasher.fit(views, y, similar=similar, dissimilar=dissimilar)
         except TypeError as error:  # a --set value of the wrong kind
             raise ValueError(str(error)) from error
+    hasher.columns_ = columns
+    hasher.save(out)
     say(f"Fitted {method} on {len(views[0]):,} rows, and saved it in {out}.")
     if len(weights := getattr(hasher, "view_weights_", [])) > 1:
         show("View weights: " + " ".join(f"{weight:.3f}" for weight in weights))
@@ -82,7 +84,7 @@ def encode(
             raise ValueError(f"--out must end in .npy, and {out} does not.")
         _check_out(out, [model, *files])
     hasher = load(model)
-    codes = hasher.transform(load_features(*files).ordered_as(getattr(hasher, "columns_", [])))
+    codes = hasher.transform(load_features(*files).ordered_as(hasher.columns_))
     if not out:
         print(codes.tobytes().hex("\n", codes.shape[1]))
         return
@@ -190,7 +192,7 @@ def _labelled_features(files: list[Path], labels: Path | None) -> "FeatureSet":
 
     features = load_features(*files)
     return (
-        features._replace(labels=load_labels(labels, len(features.views[0])))
+        features._replace(labels=load_labels(labels, len(features.views[0]), like=files))
         if labels
         else features
     )
@@ -200,9 +202,14 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise ValueError(f"--set takes NAME=VALUE, not {text!r}.")
+    return name, _value(value)
+
+
+def _value(text: str) -> Any:
+    """As JSON or Python spells it; or a list, with commas between; or a word."""
     with suppress(ValueError):
-        return name, json.loads(value)
-    return name, value.split(",") if "," in value else value
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    return list(map(_value, text.split(","))) if "," in text else text
 
 
 def _check_out(out: Path, inputs: list[Path | None]) -> None:

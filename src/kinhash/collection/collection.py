@@ -380,11 +380,12 @@ class Collection:
         self, sources: Sequence[Any], under: StrPath | None = None
     ) -> Iterator[tuple[Catalogue, "Snapshot", list["Example"], str]]:
         """One state, with the sources as examples in it, and the sub-folder that `under` names."""
-        from kinhash.collection.queries import Query
+        from kinhash.collection.queries import Query, check_not_one_vector
 
         queries = [Query(source, self.relative_path) for source in sources]
         while True:
             with self.reading() as (catalogue, settings):
+                check_not_one_vector(sources, settings)
                 snapshot = self.snapshot(catalogue, settings)
                 folder = self._sub_folder(under, catalogue)
                 found = [one.example(catalogue, settings) for one in queries]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Model:
+    settings: Settings
     plain: Plain
     hasher: "Coder | Hasher"
 
@@ -33,12 +34,12 @@ class Model:
 
         plain, options = Plain.fit(settings.forms, stored), {"n_bits": settings.bits} | options
         hasher = make_hasher(settings.method, random_state=0, **options)
-        views = _for_hasher(plain, stored, hasher.fuses_views)
         if not isinstance(hasher, KinHash):
-            return cls(plain, hasher.fit(views))
+            return cls(settings, plain, hasher.fit(_for_hasher(plain, stored, hasher.fuses_views)))
         # A folder always holds, or will hold, things that nobody has said anything about.
         hasher.set_params(view_weights=plain.weights, open_set=True)
-        return cls(plain, hasher.fit(views, **_supervision(knowledge, ids)).coder_)
+        hasher.fit(_for_kinhash(settings, plain, stored), **_supervision(knowledge, ids))
+        return cls(settings, plain, hasher.coder_)
 
     @property
     def taught(self) -> Taught | None:
@@ -65,11 +66,18 @@ class Model:
         return self.plain.similarity(queries, items)
 
     def _runs(self, stored: Stored) -> Iterator[list[Matrix]]:
-        return (_for_hasher(self.plain, run, True) for run in in_runs(stored))
+        return (_for_kinhash(self.settings, self.plain, run) for run in in_runs(stored))
 
 
 def _for_hasher(plain: Plain, stored: Stored, as_views: bool) -> list[Matrix]:
     return plain.split(plain(stored)) if as_views else [plain(stored)]
+
+
+def _for_kinhash(settings: Settings, plain: Plain, stored: Stored) -> list[Matrix]:
+    """A lone view of the user's own keeps its lengths, which in a table mean something."""
+    if settings.has_pictures or len(settings.forms) > 1:
+        return _for_hasher(plain, stored, as_views=True)
+    return [np.asarray(stored, np.float32) - plain.mean]
 
 
 def tags_of(labels: dict[int, set[str]], ids: Ids) -> sparse.csr_array:

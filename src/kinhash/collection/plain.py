@@ -14,8 +14,8 @@ from kinhash.collection.settings import ViewForm
 Matrix = NDArray[np.float32]
 
 # A handful of pictures is mostly its own mean, so the mean is pulled towards zero as if by this
-# many more.
-_PRIOR_ROWS = 10
+# many more. The pull is limited, or a large offset would drown the differences.
+_PRIOR_ROWS, _MOST_PULL = 10, 30  # the second in standard deviations, over the number of rows
 
 
 @dataclass
@@ -30,11 +30,17 @@ class Plain(Storable):
 
     @classmethod
     def fit(cls, forms: Sequence[ViewForm], stored: Stored) -> Self:
+        from kinhash.hashers.views import column_moments
+
         edges, means, gains = np.cumsum([0, *(form.width for form in forms)]).tolist(), [], []
         for form, view in zip(forms, np.split(stored, edges[1:-1], axis=1), strict=True):
             view = np.sqrt(view, dtype=np.float32) if form.is_histogram else view
-            means.append(view.sum(axis=0, dtype=np.float64) / (len(view) + _PRIOR_ROWS))
-            variance = np.square(view - means[-1]).mean(axis=0)
+            mean, variance = column_moments(view)
+            pull = mean * _PRIOR_ROWS / (len(view) + _PRIOR_ROWS)
+            if 0 < (most := _MOST_PULL * variance.sum() ** 0.5 / len(view)) < np.linalg.norm(pull):
+                pull *= most / np.linalg.norm(pull)
+            means.append(mean - pull)
+            variance += np.square(pull)
             floor = variance.mean() or 1
             spread = variance + 0.01 * floor if form.has_mixed_units else np.full(form.width, floor)
             gains.append(spread**-0.5)

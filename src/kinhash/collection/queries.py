@@ -72,6 +72,15 @@ def listed(query: Any) -> list[Any]:
     return list(query) if is_list else [query]
 
 
+def check_not_one_vector(sources: Sequence[Any], settings: Settings) -> None:
+    is_as_long = 1 < len(sources) == sum(form.width for form in settings.forms)
+    if is_as_long and not settings.has_pictures and all(type(one) is int for one in sources):
+        raise ValueError(
+            f"A list of {len(sources)} integers could be ids or one vector. "
+            "Give ids as strings, or a vector as an array."
+        )
+
+
 def _of_vectors(source: Any, catalogue: Catalogue, settings: Settings) -> Example:
     """A stored id, or a vector: the views side by side."""
     if isinstance(source, str | os.PathLike | int | np.integer):

@@ -18,7 +18,7 @@ from kinhash.copies.fingerprints import are_resizings
 SHORTLIST = 1000  # or ten times k, if that is more
 MOST_FRAMES = 24  # of a video that is the query
 _UNLIKE_WEIGHT = 0.5
-_ALIKE_SCORE, _ALIKE_RANGE = 0.9, 0.05  # above other results, and below copies
+_ALIKE_SCORE = 0.9  # among pictures, above other results and below copies
 _CHECKED_FOR_COPIES, _COPY_GAP = 64, 0.1
 _ALMOST_ONE = 1 - 2**-20
 
@@ -120,10 +120,13 @@ class Search:
             scores = (scores - _UNLIKE_WEIGHT * against).clip(-1)
 
         said = self.judged | {item: False for one in self.unlike for item in one.ids}
+        # Vectors may lie at any density, and have no copies but their equals.
+        is_dense = said and not self.snapshot.settings.has_pictures
+        usual = (1 + scores[scores < 1].max(initial=0.8)) / 2 if is_dense else _ALIKE_SCORE
         for item, alike in said.items():
             if (place := ids.searchsorted(item)) < len(ids) and ids[place] == item:
                 score = scores[file := files[place]]
-                scores[file] = max(score, _ALIKE_SCORE + _ALIKE_RANGE * score) if alike else -1
+                scores[file] = max(score, usual + (1 - usual) * score / 2) if alike else -1
         return scores, order[starts]
 
     def _matches(self, ids: Ids, scores: Matrix, codes: NDArray[np.uint8]) -> list[Match]:

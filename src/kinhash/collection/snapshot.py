@@ -59,7 +59,7 @@ class Snapshot:
     def model(self) -> "Model":
         from kinhash.collection.model import Model
 
-        return Model(self.plain, self._blobs.restore(self.settings.hasher or ""))
+        return Model(self.settings, self.plain, self._blobs.restore(self.settings.hasher or ""))
 
     def similarity(self, queries: Stored, items: Stored) -> Matrix:
         if self.settings.is_taught:

@@ -40,7 +40,7 @@ def update_vectors(
     if stored and stored.has_pictures:
         raise CollectionError(f"{store} holds a folder's pictures. Keep your vectors in another.")
     wanted = stored and with_codes(stored, method, bits)
-    unwanted = Batch([remove] if isinstance(remove, str) else list(remove), None).id_names()
+    unwanted = Batch([remove] if isinstance(remove, str | int) else list(remove), None).id_names()
     with TemporaryFile(dir=store) as spool:
         changes = _Changes(store, spool, is_new=not stored, prune=prune)
         for given in batches:

@@ -211,7 +211,7 @@ class Writer:
 
         plain, hasher = self.settings.plain, self.settings.hasher
         if self._model is None and plain and hasher:
-            self._model = Model(self.blobs.restore(plain), self.blobs.restore(hasher))
+            self._model = Model(self.settings, *map(self.blobs.restore, (plain, hasher)))
         if self._model is None:
             stand_in = replace(self.settings, method="lsh")
             self._adopt(Model.fit(stand_in, first_ids, first_views, Knowledge()))

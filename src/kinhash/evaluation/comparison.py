@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kinhash.evaluation.trial import Split, run_trial
 from kinhash.hashers import make_hasher
+from kinhash.hashers.base import MAX_BITS
 from kinhash.hashers.supervision import Supervision, class_numbers
 from kinhash.hashers.views import as_views, widths_of
 
@@ -51,7 +52,7 @@ def compare(
     for method, n_bits in product(methods or DEFAULT_METHODS, bits):
         if 1 <= n_bits <= (most := make_hasher(method).most_bits(sum(widths_of(views)))):
             runs.append((method, n_bits))
-        elif methods or n_bits < 1:
+        elif methods or not 1 <= n_bits <= MAX_BITS:
             raise ValueError(
                 f"bits must be from 1 to {most} for {method} on these features, not {n_bits}."
             )

@@ -3,7 +3,8 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,13 +24,17 @@ _PARQUET_SUFFIXES = (".parquet", ".pq")
 class FeatureSet(NamedTuple):
     views: list[NDArray[Any]]
     labels: NDArray[Any] | None
-    columns: list[list[str]]  # for each view, the names in a table's header, or none
+    columns: list[list[str]]  # for each view, the names in a table's header, its own name, or none
 
     def ordered_as(self, columns: list[list[str]]) -> list[NDArray[Any]]:
-        """The views, with named columns in the order that a model was fitted on."""
-        views = list(self.views)
-        for place, (own, wanted) in enumerate(zip(self.columns, columns, strict=False)):
-            if own and wanted and own != wanted:
+        """The views and their columns, where named, in the order that a model was fitted on."""
+        views, names = list(self.views), self.columns
+        kinds, wanted_kinds = ([tuple(sorted(one)) for one in some] for some in (names, columns))
+        if sorted(kinds) == sorted(set(wanted_kinds)) and len(kinds) == len(columns):
+            order = list(map(kinds.index, wanted_kinds))
+            views, names = [views[i] for i in order], [names[i] for i in order]
+        for place, (own, wanted) in enumerate(zip(names, columns, strict=False)):
+            if len(own) > 1 and len(wanted) > 1 and own != wanted:
                 if sorted(own) != sorted(set(wanted)):
                     odd = ", ".join(sorted(set(own) ^ set(wanted))[:5]) or "repeated names"
                     raise DataError(f"The columns differ from those of the fit: {odd}.")
@@ -39,20 +44,24 @@ class FeatureSet(NamedTuple):
 
 
 def load_features(*paths: StrPath) -> FeatureSet:
-    """Read the views in each file, in order, with the first labels that any of them holds."""
+    """Read the views in each file, in order, with the first labels that any of them holds.
+
+    Files that hold the same ids are matched by those.
+    """
     views: list[NDArray[Any]] = []
     labels, columns = None, []
-    for path in map(Path, paths):
+    for number, path in enumerate(map(Path, paths)):
         runs = list(feature_runs(path, Wanted(labels=labels is None)))
+        order = _order_like(path, paths[:number])
         if labels is None and runs[0].labels is not None:
-            labels = _stacked([run.labels for run in runs])
-        for view in map(_stacked, zip(*(run.views for run in runs), strict=True)):
+            labels = _stacked([run.labels for run in runs])[order]
+        for place, view in enumerate(map(_stacked, zip(*(run.views for run in runs), strict=True))):
             if views and len(view) != len(views[0]):
                 raise DataError(
                     f"{path} has a view of {len(view):,} rows, after one of {len(views[0]):,}."
                 )
-            views.append(view)
-            columns.append(list(runs[0].columns))
+            views.append(view[order])
+            columns.append(list(runs[0].columns or runs[0].view_names[place : place + 1]))
     return FeatureSet(views, labels, columns)
 
 
@@ -89,8 +98,11 @@ def load_ids(path: StrPath, column: str | None = None) -> list[Any]:
     return ids
 
 
-def load_labels(path: StrPath, n_rows: int) -> NDArray[Any]:
-    """Read a class, or a row of 0/1 tags, for each of `n_rows` items."""
+def load_labels(path: StrPath, n_rows: int, like: Sequence[StrPath] = ()) -> NDArray[Any]:
+    """Read a class, or a row of 0/1 tags, for each of `n_rows` items.
+
+    If the file holds the same ids as one of `like`, the labels come in that one's order.
+    """
     if (path := Path(path)).suffix.lower() in _TABLE_SUFFIXES:
         labels = read_labels(path, n_rows)
     elif path.suffix.lower() in _PARQUET_SUFFIXES:
@@ -105,7 +117,30 @@ def load_labels(path: StrPath, n_rows: int) -> NDArray[Any]:
         labels = _as_labels(named[0])
     if len(labels) != n_rows:
         raise DataError(f"{path} holds {len(labels):,} labels, but there are {n_rows:,} items.")
-    return labels
+    return np.asarray(labels[_order_like(path, like)])
+
+
+def _order_like(path: Path, others: Sequence[StrPath]) -> Any:
+    """An index that puts a file's rows in the order of the first other that has the same ids."""
+    if others and (own := _named_ids(path)):
+        for theirs in map(_named_ids, map(Path, others)):
+            if own == theirs:
+                break
+            if sorted(own) == sorted(theirs):
+                if len(rows := {one: row for row, one in enumerate(own)}) < len(own):
+                    raise DataError(f"{path} has its ids in another order, and repeats one.")
+                return [rows[one] for one in theirs]
+    return slice(None)
+
+
+def _named_ids(path: Path) -> list[str]:
+    """A column that is called something like id. Anything else is passed over."""
+    with suppress(DataError):
+        if path.suffix.lower() in _TABLE_SUFFIXES:
+            return table_ids(path, Wanted(ids=True), or_list=False) or []
+        if path.suffix.lower() in _PARQUET_SUFFIXES or len(_arrays(path)) > 1:
+            return list(map(str, load_ids(path)))
+    return []
 
 
 def _arrays(path: Path) -> dict[str, Any]:
@@ -120,7 +155,9 @@ def _arrays(path: Path) -> dict[str, Any]:
             if suffix == ".npy":
                 return {"X": np.lib.format.open_memmap(path, "r")}
             if suffix == ".npz":
-                return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+                arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+                is_sparse = {"data", "format", "shape"} <= arrays.keys()
+                return {"X": sparse.load_npz(path)} if is_sparse else arrays
             return {name: value for name, value in loadmat(file).items() if name[0] != "_"}
         except NotImplementedError as error:
             raise DataError(f"{path} is a MATLAB 7.3 file. Save it with -v7.") from error

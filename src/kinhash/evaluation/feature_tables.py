@@ -60,22 +60,25 @@ def table_runs(path: Path, wanted: Wanted) -> Iterator[Run]:
             )
 
 
-def table_ids(path: Path, wanted: Wanted) -> list[str] | None:
+def table_ids(path: Path, wanted: Wanted, *, or_list: bool = True) -> list[str] | None:
     """A column of ids, or one id a line with no header."""
     with open_table(path) as table:
         if not (first := next(table.rows, None)):
             return []
         if (place := wanted.id_among(path, first[1])) is not None:
             return _ids(table, list(table.rows), place)
-        rows = [first, *table.rows]
-        is_list = all(len(cells) == 1 for _, cells in rows)
+        rows = [first, *table.rows] if or_list else []
+        is_list = rows and all(len(cells) == 1 for _, cells in rows)
         return _ids(table, rows, 0) if is_list else None
 
 
 def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
     """One class a line, a `label` column, or a 0/1 column for each tag."""
     with open_table(path) as table:
-        rows = [cells for _, cells in table.rows]
+        numbered = dict(table.rows)
+    rows = list(numbered.values())
+    if len(rows) <= n_rows and all(len(cells) == 1 for cells in rows):
+        rows = _with_blank_lines(path, numbered, n_rows)
     for start, cells in enumerate(rows[:10]):
         names = list(map(column_name, cells))
         if named := [i for i, name in enumerate(names) if name in LABEL_NAMES]:
@@ -85,6 +88,15 @@ def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
         has_header = len(labels) == n_rows + 1 and labels.count(labels[0]) == 1
         return classes(labels[has_header:])
     return np.vstack([run.views[0] for run in table_runs(path, Wanted())])
+
+
+def _with_blank_lines(path: Path, numbered: dict[int, list[str]], n_rows: int) -> list[list[str]]:
+    """In one column, an unlabelled item is a blank line; but only if the count bears that out."""
+    n_lines, rows = len(path.read_bytes().splitlines()), list(numbered.values())
+    has_header = bool(rows) and column_name(rows[0][0]) in LABEL_NAMES
+    if len(rows) - has_header == n_rows or n_lines - n_rows not in (0, 1):
+        return rows
+    return [numbered.get(line + 1, [""]) for line in range(n_lines)]
 
 
 def load_pairs(path: StrPath, n_rows: int) -> tuple[Pairs, Pairs]:

@@ -86,6 +86,7 @@ def score_codes(
 def similarity_map(similarities: ArrayLike, query_labels: ArrayLike, labels: ArrayLike) -> float:
     """Tie-aware mAP over the full ranking by (n_queries, n_items) values, the highest first."""
     values = np.asarray(similarities)
+    values = values if values.dtype.kind == "f" else values.astype(np.float64)  # to negate
     own, theirs, are_tags = _label_words(np.asarray(query_labels), np.asarray(labels))
     if values.shape != (len(own), len(theirs)) or not values.size or np.isnan(values).any():
         raise ValueError(f"similarities must be {len(own)} × {len(theirs)} numbers.")

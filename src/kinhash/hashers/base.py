@@ -17,7 +17,15 @@ from kinhash._archive import Storable, read_archive, write_archive
 from kinhash._files import StrPath, durable_write
 from kinhash.errors import KinhashError
 from kinhash.hashers.supervision import Supervision
-from kinhash.hashers.views import Joiner, Matrix, View, as_views, checked_rows, widths_of
+from kinhash.hashers.views import (
+    Joiner,
+    Matrix,
+    View,
+    as_views,
+    checked_rows,
+    column_names,
+    widths_of,
+)
 
 MAX_BITS = 4096
 Seed = int | RandomState | None
@@ -72,6 +80,7 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
         self._fit(views, supervision, check_random_state(self.random_state))
         self.view_widths_ = widths_of(views)
         self.n_features_in_ = sum(self.view_widths_)
+        self.columns_ = column_names(X)
         return self
 
     def project(self, X: Any) -> Matrix:
@@ -143,6 +152,9 @@ class Hasher(Storable, TransformerMixin, BaseEstimator, ABC):  # type: ignore[mi
                 f"X has {found} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input."
             )
+        for own, wanted in zip(column_names(X), self.columns_, strict=False):
+            if own != wanted and sorted(own) == sorted(wanted):
+                raise ValueError("X has the columns of the fit in another order. Reorder them.")
         for start in range(0, max(len(views[0]), 1), _ROWS_AT_ONCE):
             yield checked_rows(views, slice(start, start + _ROWS_AT_ONCE))
 

@@ -9,11 +9,12 @@ from scipy import linalg
 from kinhash._threads import single_threaded_blas
 from kinhash.hashers.anchored import AnchoredHasher
 from kinhash.hashers.base import Seed
-from kinhash.hashers.linalg import Doubles, Floats, gram, ridged, top_eigenpairs
+from kinhash.hashers.linalg import Doubles, Floats, gram, steady_cholesky, top_eigenpairs
 from kinhash.hashers.supervision import Supervision
 from kinhash.hashers.views import Matrix, sample_rows
 
 _MOST_ROWS = 10_000
+_RIDGE_FOR_PAIRS = 0.3
 
 
 def smooth_loss(
@@ -48,8 +49,13 @@ class KSH(AnchoredHasher):
             raise self._lacking("pairs as similar= and dissimilar=")
         rows = rows[sample_rows(len(rows), _MOST_ROWS, rng)]
         K, signs = self._centred_kernel(X, rows, rng), supervision.signs(rows)
+        # Pairs leave most of S unknown. Those entries must not be fitted as zeros, so the earlier
+        # bits count only about as far as S is known.
+        n_pairs = len(supervision.similar) + len(supervision.dissimilar)
+        known = min((len(supervision.labelled) ** 2 + 2 * n_pairs) / len(rows) ** 2, 1)
+        earlier = min(3 * known, 1)
         # In whitened coordinates the eigenproblem is an ordinary one, and L-BFGS needs few steps.
-        root = linalg.cholesky(ridged(gram(K) / len(K), 1e-5))
+        root = steady_cholesky(gram(K) / len(K), max(_RIDGE_FOR_PAIRS * (1 - known), 1e-5))
         whitening = linalg.solve_triangular(root, np.eye(len(root)))
         K = K @ whitening.astype(np.float32)
         projected = self.n_bits * gram(K, signs(K))
@@ -57,7 +63,7 @@ class KSH(AnchoredHasher):
         self.gains_ = np.empty((self.n_bits, 2))
 
         def residual(v: Floats) -> Floats:
-            return np.asarray(self.n_bits * signs(v) - (B @ v) @ B)
+            return np.asarray(self.n_bits * signs(v) - earlier * (B @ v) @ B)
 
         with single_threaded_blas():  # every product is small
             for bit in range(self.n_bits):
@@ -76,5 +82,5 @@ class KSH(AnchoredHasher):
                     codes[best],
                     (gains[0], gains[best]),
                 )
-                projected -= np.outer(B[bit] @ K, B[bit] @ K)
+                projected -= earlier * np.outer(B[bit] @ K, B[bit] @ K)
         self.coef_ = whitening @ A.T

@@ -61,8 +61,20 @@ def unit_rows(X: Floats) -> Floats:
 def ridged(A: Floats, share: float) -> Floats:
     """A copy of A with that share of its mean diagonal added to the diagonal."""
     copy = A.copy()
-    copy[np.diag_indices(len(A))] += share * (np.trace(A) / len(A) or 1)
+    copy[np.diag_indices(len(A))] += share * (abs(np.trace(A)) / len(A) or 1)
     return copy
+
+
+def steady_cholesky(A: Doubles, share: float) -> Doubles:
+    """The upper factor of `ridged(A, share)`, with more ridge where rounding made A indefinite.
+
+    A was summed in float32, whose errors can outweigh any fixed ridge when its rank is low.
+    """
+    while True:
+        try:
+            return np.asarray(linalg.cholesky(ridged(A, share).T, overwrite_a=True))
+        except linalg.LinAlgError:
+            share *= 10
 
 
 def filled_to(directions: Floats, n_bits: int, rng: RandomState) -> Floats:

@@ -9,6 +9,8 @@ from numpy.random import RandomState
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from kinhash._names import is_missing, plain_number
+
 Pairs = NDArray[np.int64]  # (m, 2) row numbers
 
 
@@ -125,19 +127,23 @@ def _as_tags(y: Any, n_rows: int) -> sparse.csr_array:
         tags = _one_hot(values.ravel())
     tags = tags[:, np.unique(tags.indices)]
     if tags.shape[1] == 1:
-        raise ValueError("y has only one class, so it says nothing of what differs.")
+        raise ValueError(
+            "y has only one class, so it says nothing of what differs. Mind that -1 is unlabelled."
+        )
     return tags
 
 
 def class_numbers(labels: NDArray[Any]) -> NDArray[np.int64]:
     """Number the classes from 0, keeping -1 for unlabelled."""
+    if labels.dtype.kind == "O":
+        labels = np.array(["" if is_missing(one) else plain_number(str(one)) for one in labels])
     if (labels != labels).any():
         raise ValueError("y contains NaN; mark an unlabelled row with -1.")
     if labels.dtype.kind == "f" and (labels != np.rint(labels)).any():
         raise ValueError("y must hold class labels, not continuous values.")
     # In a list with words, NumPy has already turned -1 into text.
-    labels = labels.astype(str) if labels.dtype.kind in "OS" else labels
-    known = labels != ("-1" if labels.dtype.kind == "U" else -1)
+    labels = labels.astype(str) if labels.dtype.kind == "S" else labels
+    known = ~np.isin(labels, ["", "-1", "-1.0"]) if labels.dtype.kind == "U" else labels != -1
     numbers = np.full(len(labels), -1)
     numbers[known] = np.unique(labels[known], return_inverse=True)[1]
     return numbers

@@ -27,6 +27,12 @@ def as_views(X: Any) -> list[View]:
     return aligned([as_matrix(part, name_of(i, len(parts))) for i, part in enumerate(parts)])
 
 
+def column_names(X: Any) -> list[list[str]]:
+    """For each view, the names that a data frame gives its columns, or none."""
+    parts = X if is_list_of_views(X) else [X]
+    return [list(map(str, getattr(part, "columns", ()))) for part in parts]
+
+
 def as_matrix(part: Any, name: str) -> View:
     """Check the shape and type, and leave an array where it lies."""
     from sklearn.utils import check_array

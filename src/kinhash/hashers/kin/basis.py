@@ -11,7 +11,7 @@ from scipy import linalg
 from kinhash._threads import single_threaded_blas
 from kinhash.hashers.kin.lesson import Lesson, Rows
 from kinhash.hashers.kin.metric import JITTER
-from kinhash.hashers.linalg import Doubles, gram
+from kinhash.hashers.linalg import Doubles, gram, steady_cholesky
 from kinhash.hashers.views import Matrix
 
 _SUBSPACE_ROUNDS, _SPARE_DIRECTIONS = 4, 8
@@ -74,9 +74,7 @@ def _scatter(K: Matrix, weights: Matrix) -> Doubles:
 
 
 def _whitening(system: Doubles) -> Matrix:
-    """A, with AᵀA the inverse of `system`, which is overwritten."""
-    # The sums were rounded in float32, which must not cost the system its definiteness.
-    system[np.diag_indices(len(system))] += 1e-6 * np.trace(system) / len(system) ** 0.5 + 1e-6
+    """A, with AᵀA the inverse of `system`."""
     with single_threaded_blas():  # SciPy's idle threads would slow NumPy's next products
-        upper = linalg.cholesky(system.T, overwrite_a=True, check_finite=False).astype(np.float32)
+        upper = steady_cholesky(system, 1e-6 * len(system) ** 0.5).astype(np.float32)
         return np.asarray(linalg.lapack.strtri(upper, overwrite_c=True)[0].T)

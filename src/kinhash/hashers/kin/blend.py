@@ -17,6 +17,8 @@ from kinhash.hashers.views import Matrix, sample_rows
 _N_STRANGERS, _MOST_SIMILAR, _MOST_DISSIMILAR = 256, 1000, 250
 _SLIP = 0.1  # the odds that a similar pair is wrong
 _PRICE, _PRICE_OF_LUCK = 1.5, 10  # in nats, for a unit of learnt weight; the second fades
+_PRICE_OF_VAGUENESS = 8
+_LEAST_SPREAD = 0.02  # or a likeness that hardly varies would take nearly all the weight
 _LEAST_PLAIN = 0.02  # breaks ties within a kind
 _PLAIN_SHARES, _GAIN_TO_KEEP = (0.7, 0.55, 0.35, 0.15), 2 / 3
 
@@ -76,10 +78,12 @@ class Evidence(NamedTuple):
         slopes = np.where(is_similar, -expit(lift - slip), expit(log_odds)) / is_similar.sum()
         return float(values.sum() / is_similar.sum()), slopes @ (partner - sums / total[:, None])
 
-    def blend(self, n_answers: int, base_rate: float) -> Doubles:
+    def blend(self, n_answers: int, base_rate: float, *, from_pairs: bool = False) -> Doubles:
         """Weights that sum to 1. The learnt ones have a price, so thin evidence leaves them 0."""
-        spreads = np.sqrt(self.strangers.var(axis=1).mean(axis=0)).clip(1e-3)
+        spreads = np.sqrt(self.strangers.var(axis=1).mean(axis=0)).clip(_LEAST_SPREAD)
         price = (_PRICE + _PRICE_OF_LUCK / n_answers) / min(n_answers, len(self.partner))
+        if from_pairs:  # where every second stranger is alike too, a pair says next to nothing
+            price *= 1 + _PRICE_OF_VAGUENESS * (2 * base_rate) ** 4
         pull = 1 / n_answers
 
         def objective(scaled: Doubles) -> tuple[float, Doubles]:

@@ -21,6 +21,7 @@ _POOL_ROWS = 2000
 _ROWS_A_BIT, _LEAST_ROWS, _MOST_ROWS = 40, 4000, 12_000  # for the codes
 _MOST_AXES, _WIDEST_FOR_EIGH = 1024, 2048
 _ROTATION_ROUNDS = 20
+_RAREST_KIND = 0.002
 
 
 class KinHash(Hasher):
@@ -61,6 +62,8 @@ class KinHash(Hasher):
 
     def _fit(self, views: list[View], supervision: Supervision, rng: RandomState) -> None:
         self._check_counts("n_landmarks")
+        if self.open_set not in (True, False, None):
+            raise ValueError(f"open_set must be True, False or None, not {self.open_set!r}.")
         # The likeness has its own stream of random numbers, so that it is the same at any length.
         teaching = RandomState(rng.randint(1 << 31))
         sample = rng.permutation(sample_rows(len(views[0]), _MOST_ROWS, rng))
@@ -84,17 +87,28 @@ class KinHash(Hasher):
         if coder.taught:
             self.view_weights_ = coder.taught.view_weights
         n_rows = max(_ROWS_A_BIT * self.n_bits, _LEAST_ROWS)
-        points = coder.coordinates([view[:n_rows] for view in sampled])
-        coder.components, coder.intercept = _hyperplanes(points, self.n_bits, rng)
+        vectors = coder.vectors([view[:n_rows] for view in sampled])
+        points = coder.taught.coordinates(vectors) if coder.taught else vectors.plain
+        centre = points.mean(axis=0)
+        if coder.taught and coder.taught.parts[-1].are_kinds and lesson.imbalance:
+            centre += lesson.imbalance * (_among_kinds(points, vectors.learnt[-1]) - centre)
+        coder.components, coder.intercept = _hyperplanes(points, centre, self.n_bits, rng)
 
     def _project(self, views: list[View]) -> Matrix:
         return self.coder_.project(views)
 
 
-def _hyperplanes(points: Matrix, n_bits: int, rng: RandomState) -> tuple[Matrix, Matrix]:
+def _among_kinds(points: Matrix, memberships: Matrix) -> Matrix:
+    """The mean with every kind counting alike. Planes through the plain mean cut up a large one."""
+    weights = memberships @ (1 / (memberships.mean(axis=0) + _RAREST_KIND))
+    return np.asarray(weights @ points / weights.sum())
+
+
+def _hyperplanes(
+    points: Matrix, centre: Matrix, n_bits: int, rng: RandomState
+) -> tuple[Matrix, Matrix]:
     """Principal axes, damped where neighbours disagree, and rotated over all the bits."""
-    mean = points.mean(axis=0)
-    points, count = points - mean, min(n_bits, _MOST_AXES)
+    points, count = points - centre, min(n_bits, _MOST_AXES)
     if points.shape[1] <= _WIDEST_FOR_EIGH:
         axes = top_eigenpairs(gram(points), count)[1].astype(np.float32)
     else:
@@ -105,4 +119,4 @@ def _hyperplanes(points: Matrix, n_bits: int, rng: RandomState) -> tuple[Matrix,
     damping = agreement.clip(0.02, 1) ** np.float32(0.25)
     rotation, _ = quantizing_rotation(scores * damping, _ROTATION_ROUNDS, rng, n_bits)
     components = (axes * damping) @ rotation
-    return components, -mean @ components
+    return components, -centre @ components

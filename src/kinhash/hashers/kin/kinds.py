@@ -67,8 +67,8 @@ def _scattering(pairs: Pairs, n_rows: int) -> sparse.csr_array:
 
 def learn(
     basis: Basis, lesson: Lesson, n_directions: int, counts: list[int], rng: RandomState
-) -> tuple[Matrix, Matrix]:
-    """Return the coefficients and values of the directions, then of each set of kinds' logits.
+) -> tuple[Matrix, Matrix, Matrix]:
+    """Return the coefficients, offsets and values of the directions, then of each set's logits.
 
     The classes, if there are any, are the last set.
     """
@@ -78,19 +78,29 @@ def learn(
     starts += [np.zeros((values.shape[1], n_classes), np.float32)] * bool(n_classes)
     edges = np.cumsum([0, *(start.shape[1] for start in starts)])
     sets = list(map(slice, edges[:-1], edges[1:]))
-    coef, logits = directions @ np.hstack(starts), values @ np.hstack(starts)
+    # The kernel is centred, so only an offset can say that one class is commoner than another.
+    offsets, freedom, drift = np.zeros((3, edges[-1]), np.float32)
+    if imbalance := lesson.imbalance:
+        sizes = np.log1p(lesson.tags.sum(axis=0))
+        offsets[-n_classes:], freedom[-n_classes:] = imbalance * (sizes - sizes.mean()), imbalance
+    coef, logits = directions @ np.hstack(starts), values @ np.hstack(starts) + offsets
     velocity, likelihood = np.zeros_like(coef), Likelihood(lesson)
     # Each step is a ridge regression on the gradient. Taking few keeps them from overfitting.
     for _ in range(_STEPS):
-        slopes = [likelihood.gradient(logits[:, s], i == len(counts)) for i, s in enumerate(sets)]
-        velocity = _MOMENTUM * velocity + basis.regress(np.hstack(slopes))
-        moved, steps = basis.K @ velocity, np.full(edges[-1], _CLASS_STEP, np.float32)
+        slopes = np.hstack(
+            [likelihood.gradient(logits[:, s], i == len(counts)) for i, s in enumerate(sets)]
+        )
+        velocity = _MOMENTUM * velocity + basis.regress(slopes)
+        drift = _MOMENTUM * drift + freedom * slopes.sum(axis=0) / weights.sum()
+        moved, steps = basis.K @ velocity + drift, np.full(edges[-1], _CLASS_STEP, np.float32)
         for count, columns in zip(counts, sets, strict=False):
             stride = _KIND_STRIDE * np.log(count + 1)
             steps[columns] = min(stride / _length(moved[:, columns], weights), _KIND_STEP)
         coef += steps * velocity
+        offsets += steps * drift
         logits += steps * moved
-    return np.hstack([directions, coef]), np.hstack([values, logits])
+    offsets = np.pad(offsets, (directions.shape[1], 0))
+    return np.hstack([directions, coef]), offsets, np.hstack([values, logits])
 
 
 def _length(rows: Floats, weights: Matrix) -> float:

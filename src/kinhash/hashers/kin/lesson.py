@@ -16,6 +16,7 @@ Rows = NDArray[np.int64]
 
 _MOST_LABELS, _MOST_PAIRS = 50_000, 15_000  # more are sampled; pairs count by kind
 _MOST_CLASSES = 1000  # more are taught as pairs
+_CHANCE_MARGIN = 2  # times a Poisson count's variance
 _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 500
 
@@ -73,6 +74,13 @@ class Lesson:
         """The chance that a new item's class was shown, by Good and Turing's rule."""
         n_shared = (self.tags @ ((self.tags > 0).sum(axis=0) > 1) > 0).sum()
         return float((len(self.similar) + n_shared) / (len(self.similar) + len(self.labelled)))
+
+    @property
+    def imbalance(self) -> float:
+        """From 0, where the classes' sizes differ no more than chance explains, towards 1."""
+        if len(sizes := self.tags.sum(axis=0)) < 2 or not sizes.var():
+            return 0.0
+        return max(1 - _CHANCE_MARGIN * float(sizes.mean() / sizes.var(ddof=1)), 0.0)
 
     def alike(self) -> tuple[Pairs, Matrix]:
         """Similar pairs, then neighbours, with their weights."""

@@ -13,6 +13,9 @@ from kinhash.hashers.kin.parts import Part
 from kinhash.hashers.linalg import Doubles
 from kinhash.hashers.views import Joiner, Matrix, View
 
+_TIE_BREAK = np.float32(1e-4)  # keeps an item's near twins from rounding up to its own score
+_LESS_ROUNDING = np.float32(1 - 1e-5)  # so that no item lies any distance from itself
+
 
 @dataclass
 class Reading(Storable):
@@ -57,6 +60,7 @@ class Taught(Storable):
     weights: Doubles  # of the plain likeness, then of each part
     view_weights: Doubles
     usual_gap: float  # 1 - cosine, between an item and its nearest neighbour
+    usual_distance: float  # likewise, squared, in the kernel's input
     is_open: bool  # to classes that the lesson did not show
     familiarity: Familiarity | None
 
@@ -78,9 +82,18 @@ class Taught(Storable):
             blend = self.coordinates(queries) @ self.coordinates(items).T
             if self.familiarity:
                 blend = cosines + self.familiarity(queries.scaled)[:, None] * (blend - cosines)
-        # Whatever was taught, something much nearer than neighbours usually are is a copy.
-        is_copy = np.exp(-np.square(np.square(2 * (1 - cosines) / self.usual_gap).clip(max=6)))
-        return np.asarray(1 - (1 - blend).clip(0) * (1 - is_copy))
+        shortfall = (1 - blend) * (1 - self._is_copy(queries, items, cosines))
+        return np.asarray(1 - np.maximum(shortfall, _TIE_BREAK * (1 - cosines)))
+
+    def _is_copy(self, queries: Vectors, items: Vectors, cosines: Matrix) -> Matrix:
+        """Whatever was taught, something much nearer than neighbours usually are is a copy.
+
+        The plain cosine does not decide alone, since one loud column makes it near 1 for many.
+        """
+        a, b = (np.einsum("ij,ij->i", one.scaled, one.scaled) for one in (queries, items))
+        distances = _LESS_ROUNDING * (a[:, None] + b) - 2 * (queries.scaled @ items.scaled.T)
+        gaps = 2 * np.maximum((1 - cosines) / self.usual_gap, distances / self.usual_distance)
+        return np.asarray(np.exp(-np.square(np.square(gaps).clip(max=6))))
 
     def _chance_alike(self, queries: Vectors, items: Vectors, cosines: Matrix) -> Matrix:
         """Rank by the chance of sharing a kind, which puts sure members before doubtful ones.

@@ -69,14 +69,14 @@ def teach(
     fits = []
     for rest, exam in folds:
         rest_basis = basis.without(lesson.row_weights() - rest.row_weights())
-        fits.append((learn(rest_basis, rest, widths[0], counts, rng)[1], exam))
+        fits.append((learn(rest_basis, rest, widths[0], counts, rng)[2], exam))
     evidence = _examine(parts, fits, plain, pool, rng)
-    weights = evidence.blend(lesson.n_links, 1 / n_classes)
+    weights = evidence.blend(lesson.n_links, 1 / n_classes, from_pairs=not len(lesson.labelled))
     weights = with_plain(weights, 1 - (1 - weights[0]) * lesson.coverage**2)
     if not weights[1:].any():
         return None
 
-    coef = learn(basis, lesson, widths[0], counts, rng)[0]
+    coef, offsets, _ = learn(basis, lesson, widths[0], counts, rng)
     familiarity = None if open_set is False else Familiarity.fit(X, supervised, pool, rng)
     if is_open := bool(open_set or familiarity):
         weights = evidence.cautious(weights)
@@ -85,14 +85,21 @@ def teach(
         scales=metric.scales(),
         kernel=kernel,
         coef=coef,
-        intercept=-basis.mean @ coef,
+        intercept=offsets - basis.mean @ coef,
         parts=[part for part, weight in zip(parts, weights[1:], strict=True) if weight],
         weights=weights[weights > 0],
         view_weights=metric.view_weights(),
         usual_gap=max(float(np.median(neighbour_pairs(plain[pool], 1)[1])) / 2, 0.01),
+        usual_distance=_usual_distance(X[pool]),
         is_open=is_open,
         familiarity=familiarity,
     )
+
+
+def _usual_distance(X: Matrix) -> float:
+    """Squared, to the nearest neighbour. Where most rows have twins, a little more than none."""
+    between_strangers = np.median(np.square(X - X[::-1]).sum(axis=1))
+    return float(max(np.median(neighbour_pairs(X, 1)[1]), 1e-4 * between_strangers, 1e-12))
 
 
 def _tune(metric: Metric, X: Matrix, lesson: Lesson, rng: RandomState) -> None:
