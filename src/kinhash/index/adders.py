@@ -123,7 +123,7 @@ class _Emitter:
 def _emit(context: Any, b: Any, signature: Any, values: list[Any]) -> Any:
     e = _Emitter(b, context.codegen().magic_tuple()[2].split(","))
     *addresses, stride, n_digits, lead = cgutils.unpack_tuple(b, values[0])
-    (offsets_at, n_rounds, sign), (threshold, first, stop) = (
+    (offsets_at, n_rounds, sign, fetches), (threshold, first, stop) = (
         cgutils.unpack_tuple(b, values[1]),
         values[2:],
     )
@@ -133,7 +133,7 @@ def _emit(context: Any, b: Any, signature: Any, values: list[Any]) -> Any:
     flip = b.sext(b.icmp_signed(">", sign, _I64(0)), _I64)
     found, done = cgutils.alloca_once_value(b, stop), b.append_basic_block("done")
     zeros = b.sub(stride, b.mul(b.add(n_digits, _I64(1)), _I64(_PLANE_BYTES)))
-    variant = b.add(b.shl(n_digits, _I64(1)), b.zext(b.icmp_signed("!=", lead, _I64(0)), _I64))
+    variant = b.add(b.shl(n_digits, _I64(1)), fetches)
     switch = b.switch(variant, done)
     for digits, prefetches in ((n, p) for n in DIGITS for p in (0, 1)):
         switch.add_case(_I64(2 * digits + prefetches), case := b.append_basic_block())
@@ -161,11 +161,11 @@ def _next_hit(_: Any, sweep: Any, probe: Any, threshold: Any, first: Any, stop: 
 
     `sweep` is the addresses of the blocks, the live rows and the output, then a block's bytes, a
     sum's digits, and how many bytes ahead to fetch. `probe` is the address of the offsets of the
-    planes to add, their rounds, and a sign: with 1, a lane must fall short instead. The output gets
-    a plane of those lanes, then the sums' digits.
+    planes to add, their rounds, a sign, and 1 to fetch or 0. With a sign of 1, a lane must fall
+    short instead. The output gets a plane of those lanes, then the sums' digits.
     """
     whole = types.int64
-    return whole(types.UniTuple(whole, 6), types.UniTuple(whole, 3), whole, whole, whole), _emit
+    return whole(types.UniTuple(whole, 6), types.UniTuple(whole, 4), whole, whole, whole), _emit
 
 
 next_hit: Any = intrinsic(_next_hit)

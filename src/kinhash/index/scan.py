@@ -20,7 +20,7 @@ ROW_MASK, QUERY_SHIFT = (1 << ROW_BITS) - 1, ROW_BITS + DISTANCE_BITS
 MOST_QUERIES = 1 << 63 - QUERY_SHIFT
 
 _TILE_BYTES = 24 * 1024
-_LEAD_BYTES, _QUERIES_THAT_PREFETCH = 4 * 1024, 3
+_LEAD_BYTES, _QUERIES_THAT_PREFETCH = 4 * 1024, 3  # between them, they need nearly every plane
 _LEAST_K_TO_GUESS = 24
 _lowest_bit: Any = trailing_zeros
 
@@ -82,7 +82,7 @@ def _reaching(planes: Words, word: int, threshold: int) -> Any:
 def _sweep(blocks: Words, alive: Words, out: Words, n_queries: int) -> tuple[tuple[int, ...], int]:
     """What `next_hit` needs for every query alike, and the blocks of a tile."""
     stride = 64 * blocks.shape[1]
-    lead = stride * (_LEAD_BYTES // stride + 1) if n_queries <= _QUERIES_THAT_PREFETCH else 0
+    lead = stride * (_LEAD_BYTES // stride + 1)
     addresses = signed(blocks.ctypes.data), signed(alive.ctypes.data), signed(out.ctypes.data)
     tile = max(_TILE_BYTES // stride, 1) * (8 if n_queries == 1 else 1)
     return (*addresses, stride, len(out) - 1, lead), tile
@@ -138,7 +138,12 @@ def _select(
             enough = min(int(share + 4 * share**0.5 + 6), k)
         for q in range(n_queries):
             base, sign, block = bases[q], signs[q], first
-            probe = signed(offsets.ctypes.data) + q * offsets.strides[0], n_rounds[q], sign
+            probe = (
+                signed(offsets.ctypes.data) + q * offsets.strides[0],
+                n_rounds[q],
+                sign,
+                signed(q < _QUERIES_THAT_PREFETCH),
+            )
             while limits[q] >= 0:
                 threshold = _threshold(base, sign, limits[q], n_digits)
                 block = next_hit(sweep, probe, threshold, block, last)
@@ -243,7 +248,12 @@ def within(
             break
         for q in range(len(queries)):
             base, sign, block, last = bases[q], signs[q], first, min(first + tile, n_blocks)
-            probe = signed(offsets.ctypes.data) + q * offsets.strides[0], n_rounds[q], sign
+            probe = (
+                signed(offsets.ctypes.data) + q * offsets.strides[0],
+                n_rounds[q],
+                sign,
+                signed(q < _QUERIES_THAT_PREFETCH),
+            )
             threshold = _threshold(base, sign, radius, n_digits)
             while True:
                 block = next_hit(sweep, probe, threshold, block, last)
