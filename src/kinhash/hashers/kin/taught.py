@@ -92,7 +92,7 @@ class Taught(Storable):
         """
         a, b = (np.einsum("ij,ij->i", one.scaled, one.scaled) for one in (queries, items))
         distances = _LESS_ROUNDING * (a[:, None] + b) - 2 * (queries.scaled @ items.scaled.T)
-        gaps = 2 * np.maximum((1 - cosines) / self.usual_gap, distances / self.usual_distance)
+        gaps = np.maximum(2 * (1 - cosines) / self.usual_gap, distances / (2 * self.usual_distance))
         return np.asarray(np.exp(-np.square(np.square(gaps).clip(max=6))))
 
     def _chance_alike(self, queries: Vectors, items: Vectors, cosines: Matrix) -> Matrix:
