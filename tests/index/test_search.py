@@ -179,7 +179,7 @@ def test_avx512_gets_ternary_logic():
     program = """if True:
         from numba import njit
         from kinhash.index.adders import next_hit
-        hit = njit(lambda n: next_hit((n, n + 1, n + 2, n, n, n), (n + 3, n, n), n, 0, n))
+        hit = njit(lambda n: next_hit((n, n + 1, n + 2, n, n, n), (n + 3, n, n, n), n, 0, n))
         hit.compile("int64(int64)")
         print(*hit.inspect_asm().values())"""
     variables = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": "+avx2,+avx512f,+avx512vl"}

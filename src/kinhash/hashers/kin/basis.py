@@ -50,7 +50,9 @@ class Basis:
         size = min(count + _SPARE_DIRECTIONS, len(whitening))
         values = 0.1 * rng.standard_normal((len(self.K), size)).astype(np.float32)
         values += lesson.tags @ rng.standard_normal((lesson.tags.shape[1], size))
-        K = self.K[linked := np.flatnonzero(weights)]  # the others are nobody's partner
+        # The others are nobody's partner, and are left out if that is worth a copy.
+        linked = np.flatnonzero(weights) if (weights > 0).mean() < 0.9 else slice(None)
+        K = self.K[linked]
         for _ in range(_SUBSPACE_ROUNDS):
             # Adding an item's own values keeps strong disagreement from passing for agreement.
             pulled = lesson.of_partners(values) + 0.5 * weights * values
