@@ -185,3 +185,41 @@ def test_a_collection_that_empties_and_fills_again(client, collection):
     fill(collection.folder, [1, 2])
     collection.update()
     assert len(client.get("questions").json()) == 1
+
+
+def test_a_mark_is_refused_where_an_id_means_another_picture(client, collection):
+    a, b, other = client.get("items").json()["items"][3:6]
+    mark = {"a": a["id"], "b": b["id"], "similar": True}
+    stale = client.post("marks", json=mark | {"versions": [a["version"], other["version"]]})
+    assert (stale.status_code, collection.lessons()) == (404, [])
+    assert client.post("marks", json=mark | {"versions": [a["version"], b["version"]]}).is_success
+
+
+def test_undo_takes_its_lesson_as_json_and_an_old_report_goes(client, collection):
+    for pair in [("scene0/0.jpg", "scene2/7.jpg", True), ("scene0/0.jpg", "odd/eye.png", False)]:
+        collection.teach(pairs=[pair])
+    assert client.post("undo", json={"number": 1}).status_code == 422
+    client.post("undo", json={"lesson": 1})
+    client.finished("learning")
+    assert [lesson.number for lesson in collection.lessons()] == [2]
+    assert client.get("learning").json()["report"]
+    collection.undo()
+    assert client.get("learning").json()["report"] is None
+
+
+def test_a_last_copy_is_never_exported_as_a_spare(client, collection):
+    client.post("duplicates")
+    client.finished("duplicates")
+    best, spare = next(g.paths for g in collection.duplicates() if "=eye.png" in g.paths)
+    assert spare in client.get("duplicates.csv").text
+    (collection.folder / best).unlink()
+    assert spare not in client.get("duplicates.csv").text + client.get("duplicates").text
+
+
+def test_an_uploads_parameters_may_be_in_its_form(client, query):
+    def ask(**fields):
+        return client.post("search", files={"image": query.read_bytes()}, data=fields)
+
+    found = ask(under="scene2/", unlike=[1, 2]).json()
+    assert ({one["path"][:7] for one in found["results"]}, len(found["unlike"])) == ({"scene2/"}, 2)
+    assert ask(k="many").json()["detail"].startswith("k: ")

@@ -5,6 +5,8 @@ import re
 import pytest
 from helpers import fill
 
+from kinhash.collection.knowledge import in_force
+
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
 
@@ -125,3 +127,36 @@ def test_a_link_with_a_wrong_token_does_not_replace_the_right_one(page, server):
     expect(other.locator(".notice")).to_contain_text("The token is missing or wrong")
     page.reload()
     expect(page.locator(".total")).to_have_text("26 files")
+
+
+def test_marks_leave_a_stand_in_that_is_taken_back(page, collection, query):
+    def answers():
+        marks = in_force(collection._lessons.marks())
+        return [(mark.kind, mark.a.path, mark.b.path) for mark in marks]
+
+    page.set_input_files("#file", query)
+    expect(page.locator(".example")).to_contain_text("query.jpg")
+    links = page.locator(".tile a")
+    first, second, third = (links.nth(place).get_attribute("title") for place in range(3))
+    for count, (path, kind) in enumerate([(first, "alike"), (second, "alike"), (third, "unlike")]):
+        page.locator(f'.tile a[title="{path}"]').press(kind[0])
+        expect(page.locator(".marked .thumb")).to_have_count(count + 1)
+    assert answers() == [("alike", first, second), ("unlike", first, third)]
+    page.get_by_label(f"Take back: {first}").click()
+    expect(page.locator(".marked .thumb")).to_have_count(2)
+    assert answers() == [("unlike", second, third)]
+
+
+def test_a_question_about_a_picture_that_has_gone_is_dropped(browser, server, collection):
+    with browser.new_context() as context:  # the refusal is logged in the console
+        (page := context.new_page()).goto(server.link)
+        open_view(page, "Teach")
+        gone = page.locator("figcaption").first.inner_text()
+        content = (collection.folder / gone).read_bytes()
+        for item in collection.items():
+            if (file := collection.file_of(item)).read_bytes() == content:
+                file.unlink()
+        collection.update()
+        page.keyboard.press("a")
+        expect(page.locator(".pair")).not_to_contain_text(gone)
+    assert collection.lessons() == []

@@ -12,7 +12,7 @@ from kinhash.collection.collection import Collection
 from kinhash.collection.holding import holds
 from kinhash.collection.lessons import Lessons
 from kinhash.collection.queries import judgements_of
-from kinhash.collection.results import Item
+from kinhash.collection.results import Duplicates, Item
 from kinhash.collection.searching import Example
 from kinhash.errors import CollectionError
 
@@ -83,9 +83,23 @@ class Browser:
         if not name:
             return None
         self.folders()
-        if (real := self._real_names.get(name)) is None:
+        if (real := self._real_names.get(name.rstrip("/"))) is None:
             raise NotFoundError(f"The collection has nothing under {name!r}.")
         return real
+
+    def still_copies(self, groups: Sequence[Duplicates]) -> list[Duplicates]:
+        """What holds of groups that were found earlier. One that lost its best copy is no more."""
+        with self.collection.reading() as (catalogue, _):
+            known = set(catalogue.places_of(item.id for group in groups for item in group.items))
+            records = catalogue.files(item.path for item in known)
+
+        def is_there(item: Item) -> bool:
+            with suppress(OSError):
+                return item in known and holds(self.collection.file_of(item), records[item.path])
+            return False
+
+        left = ([*filter(is_there, group.items)] for group in groups if is_there(group.items[0]))
+        return [Duplicates(items) for items in left if items[1:]]
 
     def true_file(self, item: int) -> Path:
         """A file that still holds what was indexed.

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from kinhash._names import printable
 from kinhash.collection import Collection, Duplicates, Item, TeachReport
-from kinhash.collection.browsing import Browser
+from kinhash.collection.browsing import Browser, NotFoundError
 from kinhash.collection.catalogue import Facts
 from kinhash.errors import KinhashError
 from kinhash.web.cache import DiskCache
@@ -21,6 +21,7 @@ from kinhash.web.jobs import Job
 from kinhash.web.uploads import Uploads
 
 Number = Annotated[int, Field(ge=0, lt=2**63)]  # what SQLite can hold
+Versions = Annotated[list[str], Field(description="Each item's `version`, to be sure of its id.")]
 _MOST_ON_SHOW = 20_000
 
 
@@ -44,7 +45,7 @@ class Site:
         self.learning, self.finding = Job("Learning"), Job("Finding duplicates")
         self.report: TeachReport | None = None
         self.duplicates: list[Duplicates] | None = None
-        self.duplicates_commit = ""
+        self.report_commit = self.duplicates_commit = ""
         self._on_show: dict[tuple[int, str], Facts] = {}
         self._warming: Thread | None = None
 
@@ -60,6 +61,13 @@ class Site:
             )
             for item in items
         ]
+
+    def items_as_seen(self, ids: Sequence[int], versions: Sequence[str]) -> list[Item]:
+        """Refuses ids that no longer mean what the caller saw, if it says what that was."""
+        items = self.browser.items(ids)
+        if versions and [card.version for card in self.cards(items)] != list(versions):
+            raise NotFoundError("The collection has changed since those were shown. Look again.")
+        return items
 
     async def content_of(self, item: int, version: str) -> tuple[bytes, float | None]:
         """The digest and time. Thumbnails follow their cards at once, and need no second query."""

@@ -76,7 +76,7 @@ def status(site: TheSite) -> Status:
 def items(site: TheSite, under: str = "", offset: Number = 0, limit: Limit = 200) -> Page:
     """Files in order of path; a video by its first key frame."""
     found = site.collection.items(site.browser.folder(under), offset, limit)
-    return Page(site.browser.folders()[under], site.cards(found))
+    return Page(site.browser.folders()[under.rstrip("/")], site.cards(found))
 
 
 @router.get("/items/{item}")
@@ -88,7 +88,7 @@ def item(site: TheSite, item: Number) -> Card:
 @router.get("/folders")
 def folders(site: TheSite, under: str = "") -> list[Folder]:
     """The folders directly in one, each with its number of files at any depth."""
-    site.browser.folder(under)
+    site.browser.folder(under := under.rstrip("/"))
     counts = sorted(site.browser.folders().items())
     return [Folder(path, n) for path, n in counts if path and path.rpartition("/")[0] == under]
 

@@ -14,7 +14,7 @@ from kinhash.collection.browsing import NotFoundError
 from kinhash.collection.collection import MOST_KEPT_APART
 from kinhash.web.jobs import JobState
 from kinhash.web.routes.browsing import Limit
-from kinhash.web.site import Card, Number, TheSite
+from kinhash.web.site import Card, Number, TheSite, Versions
 from kinhash.web.threads import in_threads
 
 router = APIRouter(tags=["Duplicates"])
@@ -24,6 +24,7 @@ class Apart(BaseModel):
     items: list[Number] = Field(
         min_length=2, max_length=MOST_KEPT_APART, description="Twice, for identical files."
     )
+    versions: Versions = []
 
 
 @dataclass
@@ -53,7 +54,7 @@ def groups(site: TheSite, offset: Number = 0, limit: Limit = 50) -> Groups:
     job, found = site.finding.now, site.duplicates
     if found is None:
         return Groups(job, False, None, 0, [])
-    some = found[offset:][:limit]
+    some = site.browser.still_copies(found[offset:][:limit])
     cards = iter(site.cards([item for group in some for item in group.items]))
     spare = sum(item.size for group in found for item in group.items[1:])
     is_stale = site.duplicates_commit != site.browser.commit()
@@ -62,14 +63,14 @@ def groups(site: TheSite, offset: Number = 0, limit: Limit = 50) -> Groups:
 
 @router.get("/duplicates.csv", response_class=Response)
 def export(site: TheSite) -> Response:
-    """Those groups as a table, one file a row."""
+    """Those groups as a table, one file a row. Files that have changed or gone are left out."""
     if (found := site.duplicates) is None:
         raise NotFoundError("No search for duplicates has finished. POST /api/duplicates first.")
     table = csv.writer(text := io.StringIO())
     table.writerow(["group", "best", "path", "width", "height", "bytes"])
     table.writerows(
         [number, int(not place), as_cell(item.path), item.width, item.height, item.size]
-        for number, group in enumerate(found, 1)
+        for number, group in enumerate(site.browser.still_copies(found), 1)
         for place, item in enumerate(group.items)
     )
     headers = {"Content-Disposition": 'attachment; filename="duplicates.csv"'}
@@ -81,7 +82,7 @@ async def keep_apart(site: TheSite, apart: Apart) -> Apart:
     """Remember that no two of these items are duplicates. It is a lesson, so it can be undone."""
 
     def store() -> None:
-        site.collection.keep_apart(site.browser.items(apart.items))
+        site.collection.keep_apart(site.items_as_seen(apart.items, apart.versions))
         if site.duplicates is not None:
             groups = (_without(group, apart.items) for group in site.duplicates)
             site.duplicates = [group for group in groups if len(group.items) > 1]

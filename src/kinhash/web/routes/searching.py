@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, UploadFile
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Query, Request, UploadFile
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from kinhash._names import printable
 from kinhash.collection import Item
@@ -65,10 +66,19 @@ async def search_by_upload(
     site: TheSite,
     image: UploadFile,
     terms: Annotated[Terms, Query()],
-    count: Annotated[int | None, Form(alias="k", ge=1, le=_MOST_RESULTS)] = None,
+    request: Request,
 ) -> Found:
-    """The files most like a picture or video, sent as the multipart field `image`."""
-    terms.k = count or terms.k
+    """The files most like a picture or video, sent as the multipart field `image`.
+
+    The parameters may be fields of the form too.
+    """
+    form, asked = await request.form(), terms.model_dump()
+    for name in asked.keys() & form.keys():
+        asked[name] = form.getlist(name) if isinstance(asked[name], list) else form[name]
+    try:
+        terms = Terms(**asked)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error
     return await in_threads(
         "uploads",
         lambda: _found(site, terms, site.uploads.add(image.filename or "the upload", image.file)),

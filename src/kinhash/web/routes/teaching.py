@@ -12,7 +12,7 @@ from kinhash.collection import Lesson, Progress, TeachReport
 from kinhash.collection.asking import questions_for
 from kinhash.collection.browsing import NotFoundError
 from kinhash.web.jobs import JobState
-from kinhash.web.site import Card, Number, Site, TheSite
+from kinhash.web.site import Card, Number, Site, TheSite, Versions
 from kinhash.web.threads import in_threads
 
 router = APIRouter(tags=["Teaching"])
@@ -22,6 +22,11 @@ class Judgement(BaseModel):
     a: Number
     b: Number
     similar: bool | None = Field(description="null takes an earlier answer back.")
+    versions: Versions = []
+
+
+class Undoing(BaseModel, extra="forbid"):
+    lesson: Number | None = None
 
 
 @dataclass
@@ -44,7 +49,7 @@ async def mark(site: TheSite, judgement: Judgement) -> Judgement:
         raise ValueError("A mark needs two different items.")
 
     def store() -> None:
-        a, b = site.browser.items([judgement.a, judgement.b])
+        a, b = site.items_as_seen([judgement.a, judgement.b], judgement.versions)
         site.collection.mark(a, b, judgement.similar)
 
     await in_threads("marks", store)
@@ -64,6 +69,7 @@ def questions(site: TheSite, count: Annotated[int, Query(ge=1, le=100)] = 10) ->
 def learning(site: TheSite) -> Learning:
     """The lessons in force, the state of the refit, and what the last one gained."""
     job, report = site.learning.now, site.report
+    report = report if site.report_commit == site.browser.commit() else None
     if report and report.lesson:
         report = replace(report, lesson=_printable(report.lesson))
     return Learning(job, report, list(map(_printable, site.collection.lessons())))
@@ -76,8 +82,9 @@ def learn(site: TheSite) -> JobState:
 
 
 @router.post("/undo", status_code=202)
-def undo(site: TheSite, lesson: Number | None = None) -> JobState:
+def undo(site: TheSite, lesson: Number | None = None, body: Undoing | None = None) -> JobState:
     """Take back the newest lesson, or the one of that number, and start a refit without it."""
+    lesson = body.lesson if body and lesson is None else lesson
     if not any(lesson in (None, one.number) for one in site.collection.lessons()):
         raise NotFoundError("There is no such lesson to undo.")
     return _refit(site, lambda progress: site.collection.undo(lesson, progress=progress))
@@ -85,7 +92,7 @@ def undo(site: TheSite, lesson: Number | None = None) -> JobState:
 
 def _refit(site: Site, work: Callable[[Progress], TeachReport]) -> JobState:
     def run(progress: Progress) -> None:
-        site.report = work(progress)
+        site.report, site.report_commit = work(progress), site.browser.commit()
         site.warm()
 
     return site.learning.start(run)

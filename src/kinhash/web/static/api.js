@@ -33,7 +33,8 @@ export async function request(path, query, options = {}) {
   );
   if (answer.ok) return answer;
   const { detail } = await answer.json().catch(() => ({}));
-  throw new Error(detail ?? `The server answered with status ${answer.status}.`);
+  const { status } = answer;
+  throw Object.assign(new Error(detail ?? `The server answered with status ${status}.`), { status });
 }
 
 export const get = async (path, query, signal) => (await request(path, query, { signal })).json();

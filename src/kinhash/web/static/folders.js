@@ -20,10 +20,16 @@ export function folderPicker(under, linkFor, signal) {
       h("option", { value: path }, `${nameOf(path)} (${items.toLocaleString()})`),
     );
     const onchange = (event) => (location.hash = linkFor(event.target.value));
+    // On a closed menu, an arrow would choose the first folder and leave at once.
+    const onkeydown = (event) => {
+      if (!["ArrowDown", "ArrowUp"].includes(event.key) || !event.target.showPicker) return;
+      event.preventDefault();
+      event.target.showPicker();
+    };
     const prompt = h("option", { value: under }, "All folders");
     picker.append(
       h("span.muted", "/"),
-      h("select", { onchange, "aria-label": "Folder" }, prompt, options),
+      h("select", { onchange, onkeydown, "aria-label": "Folder" }, prompt, options),
     );
   })();
   return picker;

@@ -1,6 +1,6 @@
 // The large view.
 
-import { linkTo } from "./address.js";
+import { currentAddress, linkTo } from "./address.js";
 import { get, urlOf } from "./api.js";
 import { fill, h, plainKey, withCode } from "./dom.js";
 import { factsOf } from "./format.js";
@@ -25,7 +25,7 @@ export function enlarge(cardAt, index, onMove = () => {}) {
     const note = h("span.muted");
     fill(stage, card.time === null ? still(card, note) : video(card, note));
     fill(about, h("strong", card.path), h("span.muted", factsOf(card)), note);
-    similar.href = linkTo("search", { like: card.id });
+    similar.href = linkTo("search", { like: card.id, under: currentAddress().terms.get("under") });
   }
 
   dialog.onkeydown = (event) => {

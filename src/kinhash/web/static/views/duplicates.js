@@ -30,9 +30,10 @@ export async function duplicates(root, terms, signal) {
   const keepApart = telling(async (cards) => {
     // An id that is named twice sets identical files apart, and more times add nothing.
     const twins = Map.groupBy(cards, ({ id }) => id);
-    const items = [...twins].flatMap(([id, files]) => (files.length > 1 ? [id, id] : [id]));
-    await post("not-duplicates", { items });
-    toast("Remembered. You can undo it under Lessons.");
+    const named = [...twins.values()].flatMap((files) => files.slice(0, 2));
+    const [items, versions] = ["id", "version"].map((key) => named.map((card) => card[key]));
+    await post("not-duplicates", { items, versions });
+    toast("Remembered, for identical files too. You can undo it under Lessons.");
     await refresh();
     page.focus({ preventScroll: true });
   });

@@ -30,7 +30,9 @@ export async function search(root, terms, signal) {
   const grid = new Grid("Results", tileAt, signal);
   let results = [];
   let answers = new Map();
+  let own; // the stored picture that marks are made against
   let newest = 0;
+  const stored = new Map(); // by id, each card that was marked in this view, and its answer
   let queue = Promise.resolve();
 
   function tileAt(index) {
@@ -66,7 +68,7 @@ export async function search(root, terms, signal) {
     const turn = ++newest;
     const found = await get("search", { ...asked, marks: true }, signal);
     if (turn !== newest) return;
-    const [own] = found.like;
+    [own] = found.like;
     const alike = [...(asked.upload ? found.like : []), ...found.alike];
     answers = new Map([
       ...alike.map(({ id }) => [id, true]),
@@ -75,7 +77,7 @@ export async function search(root, terms, signal) {
     results = found.results.filter(({ path }) => asked.upload || path !== own.path);
     empty.hidden = results.length > 0;
     more.hidden = found.results.length < asked.k || asked.k >= MOST_K;
-    fill(example, asked.upload ? uploaded(found) : stored(own));
+    fill(example, asked.upload ? uploaded(found) : described(own));
     fill(marked, strip("Alike", alike, true), strip("Unlike", found.unlike, false));
     if (!marked.hasChildNodes())
       fill(marked, h("span.hint", "Mark results alike (A) or unlike (U) to sharpen the search."));
@@ -91,7 +93,7 @@ export async function search(root, terms, signal) {
     grid.reset(results.length);
   }
 
-  function stored(card) {
+  function described(card) {
     const open = h("button.thumb", { onclick: () => enlarge((i) => [card][i], 0) }, picture(card));
     return [open, h("div.about", h("strong", card.path), h("span.muted", factsOf(card)))];
   }
@@ -124,22 +126,32 @@ export async function search(root, terms, signal) {
     queue = queue.then(telling(() => mark(card, answer)));
   }
 
+  async function store(card, similar) {
+    const versions = card.version ? [own.version, card.version] : [];
+    await post("marks", { a: own.id, b: card.id, similar, versions });
+    similar === null ? stored.delete(card.id) : stored.set(card.id, { card, similar });
+  }
+
+  /** A mark joins two stored pictures, so the first that is like an upload stands in for it. */
+  async function markUpload(card, similar) {
+    const said = new Map([
+      ...asked.unlike.map((id) => [id, { card: { id }, similar: false }]),
+      ...stored,
+    ]);
+    similar === null ? said.delete(card.id) : said.set(card.id, { card, similar });
+    for (const one of [...stored.values()]) await store(one.card, null);
+    own = [...said.values()].find((one) => one.similar)?.card;
+    Object.assign(asked, { like: own?.id ?? null, unlike: own ? [] : [...said.keys()] });
+    said.delete(own?.id);
+    if (own) for (const one of said.values()) await store(one.card, one.similar);
+  }
+
   async function mark(card, similar) {
     fill(saved);
-    const store = (b, answer) => post("marks", { a: asked.like, b, similar: answer });
-    const others = asked.unlike.filter((id) => id !== card.id);
-    // A mark joins two stored pictures, so the first that is like an upload stands in for it.
-    if (card.id === asked.like || (!asked.like && !similar)) {
-      Object.assign(asked, {
-        like: null,
-        unlike: similar === false ? [...others, card.id] : others,
-      });
-    } else if (!asked.like) {
-      asked.like = card.id;
-      await Promise.all(others.map((id) => store(id, false)));
-      asked.unlike = [];
+    if (!asked.like || card.id === asked.like) {
+      await markUpload(card, similar);
     } else {
-      await store(card.id, similar);
+      await store(card, similar);
       fill(saved, "Saved");
     }
     if (signal.aborted) return;

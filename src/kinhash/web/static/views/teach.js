@@ -42,7 +42,17 @@ export async function teach(root, terms, signal) {
     await action().finally(() => (isBusy = false));
   }
 
-  const store = ({ a, b }, similar) => post("marks", { a: a.id, b: b.id, similar });
+  async function store({ a, b }, similar) {
+    try {
+      await post("marks", { a: a.id, b: b.id, similar, versions: [a.version, b.version] });
+    } catch (error) {
+      if (error.status === 404) {
+        waiting = []; // a picture has gone, or its id means another
+        await ask();
+      }
+      throw error;
+    }
+  }
 
   async function answer(similar) {
     const [question] = waiting;
