@@ -267,6 +267,7 @@ def test_labels_that_were_never_taught_are_not_written_over(collection, tmp_path
     (own := tmp_path / "own.csv").write_text(f"path,label\n{path_of(0)},cat\n")
     collection.teach(labels={path_of(1): "dog"})
     collection.export(labels=(backup := tmp_path / "backup.csv"))
+    collection.teach(labels={path_of(1): "hot dog"})
     assert collection.export(labels=backup).labels == 1
     collection.undo()
     for sheet in (own, backup):

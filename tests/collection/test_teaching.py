@@ -182,9 +182,9 @@ def test_a_name_that_fits_two_pictures_is_refused(collection):
 
 
 def test_folders_label_a_picture_where_it_lies_now(collection):
-    (collection.folder / path_of(0)).rename(collection.folder / "scene1" / "0.jpg")
+    (collection.folder / path_of(0)).rename(collection.folder / "scene1" / "new.jpg")
     collection.teach(folders=True)
-    assert ("label", "scene1/0.jpg", "scene1") in said(collection)
+    assert ("label", "scene1/new.jpg", "scene1") in said(collection)
 
 
 def test_labels_come_as_pandas_and_numpy_hold_them(collection):

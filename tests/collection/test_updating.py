@@ -236,11 +236,11 @@ def test_a_model_is_refitted_once_the_pictures_drift(tmp_path):
 
 
 @pytest.mark.parametrize("inside", [".cache/kinhash", "store", "."])
-def test_a_store_within_the_folder_remembers_it_wherever_it_moves(tmp_path, inside):
+def test_a_store_within_the_folder_remembers_it(tmp_path, inside):
     folder = fill(tmp_path / "photos", range(5))
     Collection(folder, store=folder / inside).update(features="color-histogram")
-    found = Collection.from_store((moved := folder.rename(tmp_path / "moved")) / inside)
-    assert found.folder == moved
+    found = Collection.from_store(shutil.copytree(folder / inside, tmp_path / "away" / "kinhash"))
+    assert found.folder == Collection.from_store(folder / inside).folder == folder
     assert found.update() == UpdateReport(unchanged=5)
 
 
@@ -265,5 +265,6 @@ def test_a_wrong_model_folder_is_not_remembered_and_one_can_be_cleared(collectio
 
 
 def test_an_exclusion_may_be_a_whole_path(collection):
-    assert collection.update(exclude=[collection.folder / "scene1"]).removed == 4
-    assert collection.info().exclude == ["/scene1"]
+    trip = (collection.folder / "scene1").rename(collection.folder / "trip [2024]")
+    collection.update(exclude=[trip])
+    assert collection.info().items == 16

@@ -125,6 +125,11 @@ def look_alikes():
     for side in (48, 256):
         icon = face((20, 160), side)
         yield f"turned icons of {side}", [icon, ImageOps.mirror(icon), icon.rotate(90)]
+    tile = Image.linear_gradient("L").point(lambda value: 40 + value // 2).convert("RGB")
+    yield "app icons", [lettered(tile, sign, (80, 50), size=130) for sign in "EF"]
+    arrow = Image.new("RGB", (300, 200), "white")
+    ImageDraw.Draw(arrow).polygon([(40, 30), (260, 100), (40, 170), (90, 100)], "black")
+    yield "arrows", [arrow, ImageOps.mirror(arrow)]
     yield "a badge", [icon, pasted(icon, "blue", (190, 190, 230, 230))]
     cat, ball = scene(), photo("coffee.png").resize((36, 36))
     yield "moved subject", [pasted(cat, ball, (x, 10)) for x in (10, 60, 200)]
@@ -149,6 +154,16 @@ def test_an_icon_joins_its_resized_and_recompressed_copies():
     smile, frown = face((20, 160)), face((200, 340))
     copies = face((20, 160), 32), recompressed(smile, 75)
     assert groups_of(smile, frown, *copies) == [[0, 2, 3]]
+
+
+def test_a_page_that_was_scanned_sideways_is_a_copy():
+    page, words = (
+        Image.new("RGB", (300, 400), "white"),
+        "the quick brown fox jumps over a lazy dog ",
+    )
+    for line in range(16):
+        page = lettered(page, words[line:][: 20 + line], (20, 30 + 20 * line), "black", 14)
+    assert groups_of(page, page.rotate(90, expand=True)) == [[0, 1]]
 
 
 def test_a_copy_of_a_document_is_found_among_its_look_alikes():

@@ -154,3 +154,15 @@ def test_a_blank_line_in_one_column_is_an_unlabelled_item(tmp_path, text):
 def test_a_saved_sparse_matrix(tmp_path):
     sparse.save_npz(tmp_path / "x.npz", sparse.csr_array(np.eye(3)))
     assert_array_equal(load_features(tmp_path / "x.npz").views, [np.eye(3)])
+
+
+def test_ids_that_nearly_match_are_refused(tmp_path):
+    (a := tmp_path / "a.csv").write_text("id,x\np,1\nq,2\nr,3\n")
+    (b := tmp_path / "b.csv").write_text("id,z\nr,30\np,10\nQ,20\n")
+    with pytest.raises(DataError, match="'Q'"):
+        load_features(a, b)
+
+
+def test_a_class_may_be_called_y(tmp_path):
+    (path := tmp_path / "labels.txt").write_text("n\ny\nn\ny\n")
+    assert load_labels(path, 4).tolist() == list("nyny")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from helpers import photo, run_python, sample_data
-from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps, PngImagePlugin
 
 from kinhash.errors import UnreadableImageError
 from kinhash.media import kind_of, may_pass, read_original, read_picture
@@ -251,3 +251,16 @@ print(*{"av", "rawpy"} & set(sys.modules), end="", file=sys.stderr)
     done = run_python("-c", program, cwd=tmp_path)
     assert done.stderr == ""
     assert (done.stdout.count("cut"), done.stdout.count("whole")) == (0, 8)
+
+
+@pytest.mark.parametrize(
+    ("emblem", "word", "ground"),
+    [("red", "white", 0), ("black", "white", 128), (None, "#ffffff60", 0), ("red", "black", 255)],
+)
+def test_no_part_of_a_transparent_logo_vanishes(emblem, word, ground):
+    draw = ImageDraw.Draw(logo := Image.new("RGBA", (400, 100)))
+    if emblem:
+        draw.ellipse((10, 10, 90, 90), emblem)
+        draw.text((100, 0), "the", emblem, font_size=50)
+    draw.text((180, 20), "Mail", word, font_size=64, stroke_width=1)
+    assert (read_picture(logo)[0, 0] == ground).all()

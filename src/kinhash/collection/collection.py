@@ -1,5 +1,6 @@
 """The public face of a collection."""
 
+import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,7 +32,7 @@ from kinhash.collection.results import (
     UpdateReport,
     silent,
 )
-from kinhash.collection.settings import RECIPE_NAME, Settings, read_recipe
+from kinhash.collection.settings import RECIPE_NAME, STORE_NAME, Settings, read_recipe
 from kinhash.errors import CollectionError, DamageError, DataError
 from kinhash.media.walking import Skipped
 
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from kinhash.collection.snapshot import Snapshot
     from kinhash.collection.updating import ReadAll
 
-STORE_NAME = ".kinhash"
 MOST_EXAMPLES, MOST_KEPT_APART = 1000, 200
 
 
@@ -88,7 +88,7 @@ class Collection:
             folder = beside._settings().folder
         except DamageError:  # a repair needs the folder too
             folder = read_recipe(beside.store)["folder"]
-        return cls(beside.store / (folder or os.pardir), store=store, model_dir=model_dir)
+        return cls(folder or beside.folder, store=store, model_dir=model_dir)
 
     def __repr__(self) -> str:
         return f"Collection({str(self.folder)!r})"
@@ -112,6 +112,10 @@ class Collection:
         """
         from kinhash.collection.updating import Update
 
+        if self._model_dir:
+            from kinhash.descriptors.dinov2 import weights_in
+
+            weights_in(self._model_dir)  # a mistyped one must not be remembered
         given = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
         patterns = None if given is None else [self._pattern(one) for one in given if one]
         asked = features, method, bits, patterns, prune, read_all
@@ -427,7 +431,9 @@ class Collection:
     def _pattern(self, written: StrPath) -> str:
         """A pattern to exclude, which the shell may have completed to an absolute path."""
         inside = os.path.isabs(pattern := os.fspath(written)) and self.relative_path(pattern)
-        return f"/{inside}" if inside and inside != "." else pattern
+        if not inside or inside == ".":
+            return pattern
+        return "/" + (glob.escape(inside) if os.path.lexists(pattern) else inside)
 
     def _sub_folder(self, under: StrPath | None, catalogue: Catalogue) -> str:
         """Named as results name it, or else as the working directory sees it."""

@@ -19,6 +19,7 @@ _ANSWERS = {"alike": "yes", "unlike": "no", "apart": NOT_DUPLICATES}
 class TaughtRows:
     labels: list[tuple[str, ...]] = field(default_factory=list)
     pairs: list[tuple[str, ...]] = field(default_factory=list)
+    ever: set[tuple[str, ...]] = field(default_factory=set)  # with those replaced or moved since
     left_out: int = 0  # `teach` refuses a whole file for one path that it cannot find
 
 
@@ -42,10 +43,15 @@ def taught_rows(marks: Sequence[Mark], catalogue: Catalogue) -> TaughtRows:
 
     taught = TaughtRows()
     for mark in all_in_force(marks):
-        if not all(ends := [cell(end) for end in (mark.a, mark.b) if end]):
-            taught.left_out += 1
-        elif mark.label:
-            taught.labels.append((*ends, as_cell(" ".join(mark.label.split()))))
+        if all(ends := [cell(end) for end in (mark.a, mark.b) if end]):
+            (taught.labels if mark.label else taught.pairs).append((*ends, _said(mark)))
         else:
-            taught.pairs.append((*ends, _ANSWERS[mark.kind]))
+            taught.left_out += 1
+    taught.ever = {*taught.labels, *taught.pairs} | {
+        (*(as_cell(end.path) for end in (mark.a, mark.b) if end), _said(mark)) for mark in marks
+    }
     return taught
+
+
+def _said(mark: Mark) -> str:
+    return as_cell(" ".join(mark.label.split())) if mark.label else _ANSWERS.get(mark.kind, "")

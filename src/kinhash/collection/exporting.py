@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
 from kinhash._files import durable_write
@@ -49,7 +48,7 @@ def export(
                 (pairs, [("a", "b", "similar"), *taught.pairs]),
             ):
                 if path:
-                    _check_earlier_sheet(path, rows)
+                    _check_earlier_sheet(path, {rows[0], *taught.ever})
                     write_rows(files.enter_context(durable_write(path)), rows, quoted=True)
     return report
 
@@ -80,15 +79,14 @@ def _check_targets(store: Path, outs: Sequence[Path], sheets: Sequence[Path]) ->
             raise _not_ours(path)
 
 
-def _check_earlier_sheet(path: Path, rows: Sequence[Sequence[str]]) -> None:
+def _check_earlier_sheet(path: Path, known: set[tuple[str, ...]]) -> None:
     """`export --labels` is one word from `teach --labels`, and the file may be the only copy."""
-    if path.exists() and (earlier := path.read_bytes()):
-        write_rows(header := BytesIO(), rows[:1], quoted=True)
-        is_ours = (
-            earlier.startswith(header.getvalue()) if rows[1:] else earlier == header.getvalue()
-        )
-        if not is_ours:
-            raise _not_ours(path)
+    from kinhash.evaluation.tables import open_table
+
+    if path.exists():
+        with open_table(path) as table:
+            if any(tuple(cells) not in known for _, cells in table.rows):
+                raise _not_ours(path)
 
 
 def _not_ours(path: Path) -> KinhashError:

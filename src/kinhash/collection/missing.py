@@ -7,7 +7,7 @@ from pathlib import Path
 from kinhash.collection.catalogue import FileRecord
 from kinhash.collection.settings import Settings
 from kinhash.media.excluding import is_excluded
-from kinhash.media.walking import Listing, Skipped, Stamp, walk
+from kinhash.media.walking import Listing, Skipped, walk
 
 
 def sort_out_missing(
@@ -56,15 +56,16 @@ def followed(
     if not (settings.has_pictures and folder.is_dir()):
         return known
     present = walk(folder, settings.exclude).files
+    arrived = defaultdict(list)  # by size and time, which a move keeps
+    for path in present.keys() - known.keys():
+        arrived[present[path][:2]].append(path)
 
-    def looks(path: str, stamp: Stamp) -> tuple[object, ...]:
-        return path.rpartition("/")[2], *stamp[:2]  # a move keeps name, size and time
+    def now(path: str) -> str:
+        found = [] if path in present else arrived[known[path].stamp[:2]]
+        namesakes = [one for one in found if Path(one).name == Path(path).name] or found
+        return namesakes[0] if len(namesakes) == 1 else path
 
-    arrived = {looks(path, present[path]): path for path in present.keys() - known.keys()}
-    return {
-        path if path in present else arrived.get(looks(path, record.stamp), path): record
-        for path, record in known.items()
-    }
+    return {now(path): record for path, record in known.items()}
 
 
 def _tops(path: str) -> Iterator[str]:

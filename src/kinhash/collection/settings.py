@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kinhash._files import durable_write
 from kinhash.errors import CollectionError
 
+STORE_NAME = ".kinhash"
 RECIPE_NAME = "recipe.json"  # a copy of what the user chose, in case the catalogue is lost
 DEFAULT_FEATURES = "dinov2"
 DEFAULT_METHOD = "kinhash"
@@ -34,7 +35,7 @@ class Settings:
     has_pictures: bool = True  # or else the user's own vectors
     exclude: list[str] = field(default_factory=list)
     model_dir: str | None = None
-    folder: str | None = None  # absolute, or from the store; None for the one that holds it
+    folder: str | None = None  # unless the store is in its usual place, and so moves with it
 
     revisions: list[int] = field(default_factory=list)  # of the descriptors
     descriptors: str | None = None  # a blob's name, as are the next two

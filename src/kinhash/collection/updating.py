@@ -16,7 +16,7 @@ from kinhash.collection.lessons import Lessons
 from kinhash.collection.locking import sweep
 from kinhash.collection.missing import sort_out_missing
 from kinhash.collection.results import Progress, UpdateReport
-from kinhash.collection.settings import Settings
+from kinhash.collection.settings import STORE_NAME, Settings
 from kinhash.errors import CollectionError, UnreadableImageError
 from kinhash.media.walking import Listing, Skipped, Stamp, walk
 
@@ -80,17 +80,11 @@ class Update:
             from kinhash.collection.recipe import with_codes, with_features
 
             wanted = with_codes(with_features(stored, self.features), self.method, self.bits)
-        if self.model_dir:
-            from kinhash.descriptors.dinov2 import weights_in
-
-            weights_in(self.model_dir)  # a mistyped one must not be remembered
-        is_inside = self.store.is_relative_to(self.folder)  # then the two move together
-        folder = os.path.relpath(self.folder, self.store) if is_inside else str(self.folder)
         return replace(
             wanted,
             exclude=wanted.exclude if self.exclude is None else self.exclude,
             model_dir=wanted.model_dir if self.model_dir is None else self.model_dir or None,
-            folder=None if folder == os.pardir else folder,
+            folder=None if self.store == self.folder / STORE_NAME else str(self.folder),
         )
 
     def _write(
@@ -103,7 +97,7 @@ class Update:
             with transaction(self.store) as catalogue:
                 self.files = catalogue.files()
         is_lost = not listing.files and any(one.digest for one in self.files.values())
-        if is_lost and not (self.prune or self.store.is_relative_to(self.folder)):
+        if wanted.folder and is_lost and not self.prune:
             raise CollectionError(
                 f"{self.folder} holds none of the pictures that {self.store} knows. Is its drive "
                 "plugged in? Nothing was changed. To forget them, run it with --prune."

@@ -2,6 +2,7 @@
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from kinhash.copies.differences import contrast_of, tints_of
 from kinhash.copies.overlap import blurred, luma
@@ -10,6 +11,8 @@ from kinhash.media import Picture
 TINY = 64  # a shorter side under this shows too little to tell an edit from another picture
 _SMALLEST_PHOTOGRAPH, _LARGEST_ICON = 32, 128
 _PLAIN_BORDER, _SAME_GROUND = 0.45, 8  # the share of the outermost pixels; in levels
+_SMOOTH_BORDER = 0.9
+_SQUARE, _INK, _MOST_SHAPES = 0.02, 40, 20
 # A gap is measured against the contrast around it, plus a floor for compression.
 _MOST_GAP, _FLOOR = 0.55, 25
 _MOST_TINT, _TINT_FLOOR = 1.3, 15
@@ -26,7 +29,10 @@ def are_icons(first: Picture, second: Picture) -> bool:
 
 def is_sign(picture: Picture, is_graphic: bool) -> bool:
     """A larger icon. Turned, or with something added, it says something else."""
-    return len(picture) == picture.shape[1] and (is_graphic or _has_plain_border(picture))
+    if is_graphic:  # but a page, with its many letters, may be scanned sideways
+        grey = picture.mean(axis=2)
+        return bool(ndimage.label(np.abs(grey - np.median(grey)) > _INK)[1] < _MOST_SHAPES)
+    return abs(len(picture) / picture.shape[1] - 1) < _SQUARE and _has_plain_border(picture)
 
 
 def is_same_icon(first: Picture, second: Picture) -> bool:
@@ -46,6 +52,8 @@ def is_same_icon(first: Picture, second: Picture) -> bool:
 
 
 def _has_plain_border(picture: Picture) -> bool:
+    """Much of it in one colour, or nearly all of it an even gradient."""
     border = np.vstack([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
     is_ground = np.abs(border - np.median(border, axis=0)).max(axis=1) < _SAME_GROUND
-    return bool(is_ground.mean() > _PLAIN_BORDER)
+    is_even = np.abs(np.diff(border.astype(np.int16), 2, axis=0)).max(axis=1) <= 1
+    return bool(is_ground.mean() > _PLAIN_BORDER or is_even.mean() > _SMOOTH_BORDER)

@@ -130,7 +130,15 @@ def _order_like(path: Path, others: Sequence[StrPath]) -> Any:
                 if len(rows := {one: row for row, one in enumerate(own)}) < len(own):
                     raise DataError(f"{path} has its ids in another order, and repeats one.")
                 return [rows[one] for one in theirs]
+            odd = set(own) - set(theirs)
+            if len(own) == len(theirs) > 2 * len(odd) > 0 and not all(map(_counts, (own, theirs))):
+                raise DataError(f"{path} has the id {min(odd)!r}, which an earlier file lacks.")
     return slice(None)
+
+
+def _counts(ids: list[str]) -> bool:
+    """Whether they are mere row numbers, which pandas starts at 0 and R at 1."""
+    return any(ids == list(map(str, range(first, first + len(ids)))) for first in (0, 1))
 
 
 def _named_ids(path: Path) -> list[str]:

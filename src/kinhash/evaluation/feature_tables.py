@@ -79,7 +79,8 @@ def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
     rows = list(numbered.values())
     if len(rows) <= n_rows and all(len(cells) == 1 for cells in rows):
         rows = _with_blank_lines(path, numbered, n_rows)
-    for start, cells in enumerate(rows[:10]):
+    is_bare = len(rows) == n_rows > 0 and rows.count(rows[0]) > 1  # then a class may be called y
+    for start, cells in enumerate([] if is_bare else rows[:10]):
         names = list(map(column_name, cells))
         if named := [i for i, name in enumerate(names) if name in LABEL_NAMES]:
             return classes([_cell(cells, named[0]) for cells in rows[start + 1 :]])

@@ -16,6 +16,7 @@ WORKING_SIDE = 256
 MAX_ASPECT = 16  # a longer picture is squeezed, since descriptors scale by the shorter side
 
 _BAND_PIXELS = 2**20
+_FAINTEST, _TELLING_AREA, _TELLING_OUTLINE = 16, 0.05, 0.2  # of alpha; as shares
 _TURN_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -108,14 +109,24 @@ def _to_eight_bits(image: Image.Image, is_sixteen_bits: bool) -> Image.Image:
 
 
 def _flatten(image: Image.Image) -> Image.Image:
-    """Show on white; but a white shape, which would vanish, on black."""
-    alpha = image.getchannel("A")
+    """Show on white; but if a shape would vanish there, on black; and if there too, on grey."""
+    alpha, colours = image.getchannel("A"), image.convert(image.mode[:-1])
+    ground = "white"
+    if np.ptp(cover := np.asarray(alpha)) >= _FAINTEST:
+        values = np.atleast_3d(np.asarray(colours))
+        if _would_vanish(cover, values.min(axis=2) >= 240):
+            ground = "grey" if _would_vanish(cover, values.max(axis=2) <= 24) else "black"
+    flat = Image.new(colours.mode, image.size, ground)
+    flat.paste(colours, mask=alpha)
+    return flat
 
-    def on(colour: str) -> Image.Image:
-        ground = Image.new(image.mode[:-1], image.size, colour)
-        ground.paste(image.convert(ground.mode), mask=alpha)
-        return ground
 
-    on_white = on("white")
-    has_vanished = np.asarray(on_white).min() >= 240 and np.ptp(np.asarray(alpha)) >= 128
-    return on("black") if has_vanished else on_white
+def _would_vanish(cover: NDArray[np.uint8], is_like_ground: NDArray[np.bool_]) -> bool:
+    """Whether a good part of what is drawn, and of its outline, has the ground's colour."""
+    whole, hidden = cover.astype(np.int32), np.where(is_like_ground, cover, np.int32(0))
+    outline = lost = 0
+    for axis in (0, 1):
+        steps = np.abs(np.diff(whole, axis=axis))
+        outline += steps.sum()
+        lost += np.minimum(steps, np.abs(np.diff(hidden, axis=axis))).sum()
+    return bool(hidden.sum() > _TELLING_AREA * whole.sum() and lost > _TELLING_OUTLINE * outline)
