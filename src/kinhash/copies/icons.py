@@ -10,7 +10,9 @@ from kinhash.media import Picture
 
 TINY = 64  # a shorter side under this shows too little to tell an edit from another picture
 _SMALLEST_PHOTOGRAPH, _LARGEST_ICON = 32, 128
-_PLAIN_BORDER, _SAME_GROUND = 0.45, 8  # the share of the outermost pixels; in levels
+# A share of the outermost pixels, and how many levels they may stray. A large picture shows the
+# grain that tells a photographed ground from a drawn one.
+_PLAIN_IF_SMALL, _PLAIN_IF_LARGE = (0.45, 8), (0.7, 2)
 _SMOOTH_BORDER = 0.9
 _SQUARE, _INK, _MOST_SHAPES = 0.02, 40, 20
 # A gap is measured against the contrast around it, plus a floor for compression.
@@ -20,11 +22,10 @@ _MOST_TINT, _TINT_FLOOR = 1.3, 15
 
 def are_icons(first: Picture, second: Picture) -> bool:
     """Small and set on a plain ground, or smaller than any photograph."""
-    smaller, larger = sorted(min(picture.shape[:2]) for picture in (first, second))
-    is_small = larger <= _LARGEST_ICON or smaller < TINY
-    return larger < _SMALLEST_PHOTOGRAPH or (
-        is_small and any(map(_has_plain_border, (first, second)))
-    )
+    smaller, larger = sorted((first, second), key=_side)
+    if _side(larger) > _LARGEST_ICON:
+        return _side(smaller) < TINY and _has_plain_border(larger)
+    return _side(larger) < _SMALLEST_PHOTOGRAPH or any(map(_has_plain_border, (first, second)))
 
 
 def is_sign(picture: Picture, is_graphic: bool) -> bool:
@@ -51,9 +52,14 @@ def is_same_icon(first: Picture, second: Picture) -> bool:
     )
 
 
+def _side(picture: Picture) -> int:
+    return int(min(picture.shape[:2]))
+
+
 def _has_plain_border(picture: Picture) -> bool:
     """Much of it in one colour, or nearly all of it an even gradient."""
     border = np.vstack([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
-    is_ground = np.abs(border - np.median(border, axis=0)).max(axis=1) < _SAME_GROUND
+    share, levels = _PLAIN_IF_LARGE if _side(picture) > _LARGEST_ICON else _PLAIN_IF_SMALL
+    is_ground = np.abs(border - np.median(border, axis=0)).max(axis=1) < levels
     is_even = np.abs(np.diff(border.astype(np.int16), 2, axis=0)).max(axis=1) <= 1
-    return bool(is_ground.mean() > _PLAIN_BORDER or is_even.mean() > _SMOOTH_BORDER)
+    return bool(is_ground.mean() > share or is_even.mean() > _SMOOTH_BORDER)
