@@ -144,7 +144,10 @@ def test_files_with_the_same_ids_are_matched_by_them(tmp_path):
     assert labels.tolist() == load_labels(b, 3, like=[a]).tolist() == ["aa", "bb", "cc"]
 
 
-@pytest.mark.parametrize("text", ['label\ncat\n""\ndog\n""\n', "cat\r\n\r\ndog\r\n\r\n"])
+@pytest.mark.parametrize(
+    "text",
+    ['label\ncat\n""\ndog\n""\n', "cat\r\n\r\ndog\r\n\r\n", "Pets\n\nlabel\ncat\n\ndog\n\n\n\n"],
+)
 def test_a_blank_line_in_one_column_is_an_unlabelled_item(tmp_path, text):
     (path := tmp_path / "labels.csv").write_bytes(text.encode())
     assert load_labels(path, 4).tolist() == ["cat", "-1", "dog", "-1"]
@@ -166,3 +169,9 @@ def test_ids_that_nearly_match_are_refused(tmp_path):
 def test_a_class_may_be_called_y(tmp_path):
     (path := tmp_path / "labels.txt").write_text("n\ny\nn\ny\n")
     assert load_labels(path, 4).tolist() == list("nyny")
+
+
+def test_ids_are_not_taken_for_labels(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("id\np\nq\n")
+    with pytest.raises(DataError, match="no column called label"):
+        load_labels(path, 2)

@@ -19,6 +19,7 @@ from kinhash.evaluation.feature_columns import (
     Wanted,
     classes,
     is_feature,
+    is_id,
     rows_a_run,
 )
 from kinhash.evaluation.tables import Row, Table, column_name, open_table, yes_or_no
@@ -75,29 +76,31 @@ def table_ids(path: Path, wanted: Wanted, *, or_list: bool = True) -> list[str] 
 def read_labels(path: Path, n_rows: int) -> NDArray[Any]:
     """One class a line, a `label` column, or a 0/1 column for each tag."""
     with open_table(path) as table:
-        numbered = dict(table.rows)
-    rows = list(numbered.values())
-    if len(rows) <= n_rows and all(len(cells) == 1 for cells in rows):
-        rows = _with_blank_lines(path, numbered, n_rows)
-    is_bare = len(rows) == n_rows > 0 and rows.count(rows[0]) > 1  # then a class may be called y
-    for start, cells in enumerate([] if is_bare else rows[:10]):
-        names = list(map(column_name, cells))
-        if named := [i for i, name in enumerate(names) if name in LABEL_NAMES]:
-            return classes([_cell(cells, named[0]) for cells in rows[start + 1 :]])
-    if all(len(cells) == 1 for cells in rows):
-        labels = [cell for (cell,) in rows]
-        has_header = len(labels) == n_rows + 1 and labels.count(labels[0]) == 1
-        return classes(labels[has_header:])
-    return np.vstack([run.views[0] for run in table_runs(path, Wanted())])
+        rows = list(table.rows)
+    is_one_column = all(len(cells) == 1 for _, cells in rows)
+    firsts = [cells[0] for _, cells in rows]
+    for start, (line, cells) in enumerate(rows[:10]):
+        named = [i for i, name in enumerate(map(column_name, cells)) if name in LABEL_NAMES]
+        if named and is_one_column and (len(rows) != n_rows or firsts.count(cells[0]) == 1):
+            return _column(path, rows[start + 1 :], line, n_rows)
+        if named and not is_one_column:
+            return classes([_cell(cells, named[0]) for _, cells in rows[start + 1 :]])
+    if not is_one_column:
+        return np.vstack([run.views[0] for run in table_runs(path, Wanted())])
+    if len(rows) == n_rows + 1 and firsts.count(firsts[0]) == 1:
+        if is_id(firsts[0]):
+            raise DataError(f"{path} holds ids, and no column called label.")
+        return classes(firsts[1:])
+    return _column(path, rows, 0, n_rows)
 
 
-def _with_blank_lines(path: Path, numbered: dict[int, list[str]], n_rows: int) -> list[list[str]]:
-    """In one column, an unlabelled item is a blank line; but only if the count bears that out."""
-    n_lines, rows = len(path.read_bytes().splitlines()), list(numbered.values())
-    has_header = bool(rows) and column_name(rows[0][0]) in LABEL_NAMES
-    if len(rows) - has_header == n_rows or n_lines - n_rows not in (0, 1):
-        return rows
-    return [numbered.get(line + 1, [""]) for line in range(n_lines)]
+def _column(path: Path, rows: list[Row], above: int, n_rows: int) -> NDArray[Any]:
+    """The labels under line `above`. A blank line is an item only where the count needs it."""
+    if 0 < len(rows) < n_rows:
+        lines, filled = range(above + 1, above + n_rows + 1), dict(rows)
+        if rows[-1][0] <= lines[-1] <= len(path.read_bytes().splitlines()):
+            return classes([filled.get(line, [""])[0] for line in lines])
+    return classes([cells[0] for _, cells in rows])
 
 
 def load_pairs(path: StrPath, n_rows: int) -> tuple[Pairs, Pairs]:
