@@ -4,6 +4,7 @@ from helpers import photo, run_python
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kinhash.copies import FINGERPRINT_BYTES, fingerprint
+from kinhash.copies.fingerprints import are_resizings
 
 
 def test_the_stored_layout():
@@ -27,3 +28,12 @@ def test_making_fingerprints_loads_nothing_heavy():
     loaded = set(run_python("-c", program).stdout.split())
     assert "kinhash.copies" in loaded
     assert not {"numba", "scipy", "sklearn"} & loaded
+
+
+def test_a_resizing_of_fine_texture_is_told_from_a_crop():
+    gravel = photo("gravel.png").resize((240, 161))
+    own, *others = (
+        fingerprint(np.asarray(one))
+        for one in (gravel, gravel.resize((120, 80)), gravel.crop((12, 0, 240, 161)))
+    )
+    assert are_resizings(own, np.array(others)).tolist() == [True, False]

@@ -182,6 +182,9 @@ def test_avx512_gets_ternary_logic():
         hit = njit(lambda n: next_hit((n, n + 1, n + 2, n, n, n), (n + 3, n, n, n), n, 0, n))
         hit.compile("int64(int64)")
         print(*hit.inspect_asm().values())"""
-    variables = {"NUMBA_CPU_NAME": "skylake-avx512", "NUMBA_CPU_FEATURES": "+avx2,+avx512f,+avx512vl"}
+    variables = {
+        "NUMBA_CPU_NAME": "skylake-avx512",
+        "NUMBA_CPU_FEATURES": "+avx2,+avx512f,+avx512vl",
+    }
     lines = run_python("-c", program, **variables).stdout.splitlines()
     assert sum("vpternlog" in line and "zmm" in line for line in lines) >= 30

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SIDE = 32
 FINGERPRINT_BYTES = SIDE * SIDE + 4
 _COLOUR_SAMPLES = 16  # along each side
-_MOST_GAP, _MOST_COLOUR_GAP = 0.1, 10  # of the contrast; in levels
+_MOST_GAP, _MOST_COLOUR_GAP = 0.12, 10  # of the contrast; in levels
 
 
 def fingerprint(picture: "Picture") -> NDArray[np.uint8]:
@@ -36,7 +36,9 @@ def thumbnails(fingerprints: NDArray[np.uint8]) -> NDArray[np.float32]:
 
 def are_resizings(one: NDArray[np.uint8], others: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Which fingerprints differ from `one` by no more than resizing and recompressing do."""
-    own = thumbnails(one[None])
-    gaps = np.square(thumbnails(others) - own).mean(axis=(1, 2))
+    # At full size, fine texture differs with where each resizing put its pixels' edges.
+    planes = thumbnails(np.vstack([one, others]))
+    own, theirs = np.split(planes.reshape(-1, SIDE // 4, 4, SIDE // 4, 4).mean(axis=(2, 4)), [1])
+    gaps = np.square(theirs - own).mean(axis=(1, 2))
     colour_gaps = np.abs(others[:, -4:].astype(np.int16) - one[-4:]).max(axis=1)
     return np.asarray((gaps < _MOST_GAP**2 * own.var()) & (colour_gaps <= _MOST_COLOUR_GAP))
