@@ -21,7 +21,7 @@ from kinhash import Collection, HammingIndex
 from kinhash.distributed import ShardedIndex, reading_on
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "distributed"))
-from isolation import add_node, cluster_of, isolating_prefix
+from isolation import cluster_of, isolating_prefix
 
 
 def sample_of(source, count, target):
@@ -49,15 +49,15 @@ def images_a_second(folder, features, read_all):
     return report.added / (times[-1] - times[0])
 
 
-def compare_workers(cluster, read_all, options, scratch):
+def compare_workers(options, scratch):
+    """Each has a cluster of its own, since Ray Data takes up to 20 s to notice a new node."""
     folder = sample_of(options.folder, options.images, scratch / "timed")
     warm_up, rates = sample_of(options.folder, 48, scratch / "warm-up"), []
     print_header(f"Indexing with `{options.features}`", "Images a second", "Against one worker")
-    for name in ("One worker", "Two workers"):
-        if rates:
-            add_node(cluster)
-        images_a_second(warm_up, options.features, read_all)  # starts workers, loads their model
-        rates.append(images_a_second(folder, options.features, read_all))
+    for n_nodes, name in enumerate(("One worker", "Two workers"), 1):
+        with cluster_of(n_nodes) as cluster, reading_on(cluster.address) as read_all:
+            images_a_second(warm_up, options.features, read_all)  # starts workers, loads the model
+            rates.append(images_a_second(folder, options.features, read_all))
         print_row(name, f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}")
 
 
@@ -99,9 +99,9 @@ def main():
             command = [*prefix, sys.executable, *sys.argv, "--scratch", scratch]
             sys.exit(subprocess.call(command, env=os.environ | {"RAY_TMPDIR": scratch}))
     print(machine(), end="\n\n")
-    with cluster_of(1) as cluster, reading_on(cluster.address) as read_all:
-        compare_workers(cluster, read_all, options, options.scratch)
-        print()
+    compare_workers(options, options.scratch)
+    print()
+    with cluster_of(2) as cluster, reading_on(cluster.address):
         compare_indexes(options.codes)
 
 

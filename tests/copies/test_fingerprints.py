@@ -31,9 +31,9 @@ def test_making_fingerprints_loads_nothing_heavy():
 
 
 def test_a_resizing_of_fine_texture_is_told_from_a_crop():
-    gravel = photo("gravel.png").resize((240, 161))
+    coins = photo("coins.png").resize((240, 161))
     own, *others = (
         fingerprint(np.asarray(one))
-        for one in (gravel, gravel.resize((120, 80)), gravel.crop((12, 0, 240, 161)))
+        for one in (coins, coins.reduce(2), coins.crop((12, 0, 240, 161)))
     )
     assert are_resizings(own, np.array(others)).tolist() == [True, False]
