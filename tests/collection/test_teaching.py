@@ -199,3 +199,11 @@ def test_results_can_be_taught_and_a_word_is_no_answer(collection):
         collection.mark(a, b, "no")
     collection.teach(pairs=[(a, b, "no")])
     assert said(collection) == {("unlike", a.path, b.path)}
+
+
+def test_a_folder_called_none_makes_no_name_ambiguous(collection):
+    (collection.folder / "scene1").rename(collection.folder / "None")
+    shutil.copy(collection.folder / path_of(0), collection.folder / "1.jpg")
+    collection.update()
+    collection.teach(labels={"1.jpg": "top"})
+    assert said(collection) == {("label", "1.jpg", "top")}

@@ -46,7 +46,8 @@ class Names:
         for path in self._readings(name, beside or Path()):
             if record := self.files.get(path):
                 # Cameras repeat their names, so one can fit both the top and the file's own folder.
-                own = f"{beside and self._sub_folder(beside)}/{path}"
+                inside = beside and self._sub_folder(beside)
+                own = f"{inside}/{path}" if inside else path
                 if self.files.get(own, record).digest != record.digest and not os.path.isabs(name):
                     raise LookupError(
                         f"{name!r} could be {path!r} or {own!r}; write whole paths, or move the "
