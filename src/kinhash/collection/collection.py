@@ -1,19 +1,18 @@
 """The public face of a collection."""
 
-import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import combinations
 from numbers import Integral
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path, PurePath
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
 from kinhash._files import StrPath
+from kinhash.collection import naming
 from kinhash.collection.catalogue import (
     FILE_NAME,
-    KEY_BYTES,
     Catalogue,
     stored_settings,
     transaction,
@@ -33,7 +32,7 @@ from kinhash.collection.results import (
     silent,
 )
 from kinhash.collection.settings import RECIPE_NAME, STORE_NAME, Settings, read_recipe
-from kinhash.errors import CollectionError, DamageError, DataError
+from kinhash.errors import CollectionError, DamageError
 from kinhash.media.walking import Skipped
 
 if TYPE_CHECKING:
@@ -117,7 +116,9 @@ class Collection:
 
             weights_in(self._model_dir)  # a mistyped one must not be remembered
         given = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
-        patterns = None if given is None else [self._pattern(one) for one in given if one]
+        patterns = (
+            None if given is None else [naming.exclusion(self.folder, one) for one in given if one]
+        )
         asked = features, method, bits, patterns, prune, read_all
         update = Update(self.folder, self.store, self._model_dir, progress or silent, *asked)
         with write_lock(self.store):
@@ -334,7 +335,9 @@ class Collection:
         """The files in order of path, or a page of them; a video by its first key frame."""
         with self.reading() as (catalogue, _):
             return catalogue.page(
-                self._sub_folder(under, catalogue), offset, -1 if limit is None else limit
+                naming.sub_folder(self.folder, under, catalogue),
+                offset,
+                -1 if limit is None else limit,
             )
 
     def skipped(self) -> list[Skipped]:
@@ -344,12 +347,7 @@ class Collection:
 
     def relative_path(self, file: StrPath) -> str | None:
         """How results name a file, or None if it lies outside the folder."""
-        written = Path(os.path.abspath(file))
-        # Links inside the folder keep their own names, so as few as possible are resolved.
-        for parent in reversed(written.parents):
-            if (path := parent.resolve() / written.relative_to(parent)).is_relative_to(self.folder):
-                return path.relative_to(self.folder).as_posix()
-        return None
+        return naming.relative_path(self.folder, file)
 
     def file_of(self, item: Item | Match) -> Path:
         """Where a result lies. A catalogue may be a stranger's, so it cannot point outside."""
@@ -391,7 +389,7 @@ class Collection:
             with self.reading() as (catalogue, settings):
                 check_not_one_vector(sources, settings)
                 snapshot = self.snapshot(catalogue, settings)
-                folder = self._sub_folder(under, catalogue)
+                folder = naming.sub_folder(self.folder, under, catalogue)
                 found = [one.example(catalogue, settings) for one in queries]
                 if len(examples := [one for one in found if one]) == len(queries):
                     yield catalogue, snapshot, examples, folder
@@ -413,38 +411,5 @@ class Collection:
             yield self._settings()
 
     def _subjects(self, files: Sequence[Item | Match | StrPath]) -> list[Subject]:
-        subjects = []
         with self.reading() as (catalogue, _):
-            for file in files:
-                if isinstance(file, Item | Match):
-                    facts, path = catalogue.facts([file.id]).get(file.id), file.path
-                    digest, time = facts[:2] if facts else (None, None)
-                else:
-                    tried = [self.relative_path(file) or "", PurePath(file).as_posix()]
-                    path, record = next(iter(catalogue.files(tried).items()), (str(file), None))
-                    digest, time = record and record.digest, None
-                if not digest:
-                    raise DataError(f"{path} is not in the collection.")
-                subjects.append(Subject(digest[:KEY_BYTES], time, path))
-        return subjects
-
-    def _pattern(self, written: StrPath) -> str:
-        """A pattern to exclude, which the shell may have completed to an absolute path."""
-        inside = os.path.isabs(pattern := os.fspath(written)) and self.relative_path(pattern)
-        if not inside or inside == ".":
-            return pattern
-        return "/" + (glob.escape(inside) if os.path.lexists(pattern) else inside)
-
-    def _sub_folder(self, under: StrPath | None, catalogue: Catalogue) -> str:
-        """Named as results name it, or else as the working directory sees it."""
-        if under is None:
-            return ""
-        for name in (
-            PurePosixPath(PurePath(under).as_posix()).as_posix(),
-            self.relative_path(under),
-        ):
-            if name == ".":
-                return ""
-            if name and catalogue.page(name, 0, 1):
-                return name
-        raise CollectionError(f"The collection has nothing under {os.fspath(under)!r}.")
+            return [naming.subject_of(self.folder, file, catalogue) for file in files]

@@ -152,7 +152,7 @@ def _marks(
     marks_of: Callable[..., Iterator[Mark]],
 ) -> list[Mark]:
     is_file, found = isinstance(source, str | os.PathLike), list[Mark]()
-    expected = ", ".join(names[0] for names in columns)
+    expected = _usual_header(columns)
     rows: list[tuple[str, Any]]
     if isinstance(source, str | os.PathLike):
         with open_table(path := Path(source)) as table:
@@ -173,10 +173,14 @@ def _marks(
     return found
 
 
+def _usual_header(columns: tuple[tuple[str, ...], ...]) -> str:
+    return ", ".join(names[0] for names in columns)
+
+
 def _records(table: Table, columns: tuple[tuple[str, ...], ...]) -> Iterator[tuple[int, list[str]]]:
     """The wanted cells of each row. With no header, they are the columns in order."""
     top, wanted = list(islice(table.rows, _ROWS_BEFORE_HEADER)), list(range(len(columns)))
-    expected, header = ", ".join(names[0] for names in columns), None
+    expected, header = _usual_header(columns), None
     for start, (line, cells) in enumerate(top):
         titles = list(map(column_name, cells))
         named = [[name for name in names if name in titles] for names in columns]

@@ -146,8 +146,10 @@ def _named_ids(path: Path) -> list[str]:
     with suppress(DataError):
         if path.suffix.lower() in _TABLE_SUFFIXES:
             return table_ids(path, Wanted(ids=True), or_list=False) or []
-        if path.suffix.lower() in _PARQUET_SUFFIXES or len(_arrays(path)) > 1:
+        if path.suffix.lower() in _PARQUET_SUFFIXES:
             return list(map(str, load_ids(path)))
+        if len(arrays := _arrays(path)) > 1 and (name := _id_name(path, arrays, Wanted(ids=True))):
+            return list(map(str, _as_ids(path, arrays[name])))
     return []
 
 

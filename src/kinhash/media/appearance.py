@@ -124,9 +124,11 @@ def _flatten(image: Image.Image) -> Image.Image:
 def _would_vanish(cover: NDArray[np.uint8], is_like_ground: NDArray[np.bool_]) -> bool:
     """Whether a good part of what is drawn, and of its outline, has the ground's colour."""
     whole, hidden = cover.astype(np.int32), np.where(is_like_ground, cover, np.int32(0))
+    if hidden.sum() <= _TELLING_AREA * whole.sum():
+        return False
     outline = lost = 0
     for axis in (0, 1):
         steps = np.abs(np.diff(whole, axis=axis))
         outline += steps.sum()
         lost += np.minimum(steps, np.abs(np.diff(hidden, axis=axis))).sum()
-    return bool(hidden.sum() > _TELLING_AREA * whole.sum() and lost > _TELLING_OUTLINE * outline)
+    return bool(lost > _TELLING_OUTLINE * outline)

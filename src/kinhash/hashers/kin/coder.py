@@ -22,12 +22,11 @@ class Coder(Storable):
         plain = np.asarray(unit_rows(self.joiner(views)), np.float32)
         return self.taught.vectors(views, plain) if self.taught else Vectors(plain, [], plain)
 
-    def coordinates(self, views: list[View]) -> Matrix:
-        vectors = self.vectors(views)
+    def coordinates(self, vectors: Vectors) -> Matrix:
         return self.taught.coordinates(vectors) if self.taught else vectors.plain
 
     def project(self, views: list[View]) -> Matrix:
-        return self.coordinates(views) @ self.components + self.intercept
+        return self.coordinates(self.vectors(views)) @ self.components + self.intercept
 
     def similarity(self, queries: Iterable[list[View]], items: Iterable[list[View]]) -> Matrix:
         """Both come as runs of rows."""

@@ -88,7 +88,7 @@ class KinHash(Hasher):
             self.view_weights_ = coder.taught.view_weights
         n_rows = max(_ROWS_A_BIT * self.n_bits, _LEAST_ROWS)
         vectors = coder.vectors([view[:n_rows] for view in sampled])
-        points = coder.taught.coordinates(vectors) if coder.taught else vectors.plain
+        points = coder.coordinates(vectors)
         centre = points.mean(axis=0)
         if coder.taught and coder.taught.parts[-1].are_kinds and lesson.imbalance:
             centre += lesson.imbalance * (_among_kinds(points, vectors.learnt[-1]) - centre)
