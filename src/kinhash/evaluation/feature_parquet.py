@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._names import is_missing
 from kinhash.errors import DataError, KinhashError
 from kinhash.evaluation.feature_columns import Run, Wanted, classes, is_id, is_label, rows_a_run
 from kinhash.evaluation.tables import column_name
@@ -139,7 +140,7 @@ def _labels(path: Path, batch: Any, name: str, start: int) -> NDArray[Any]:
         ):
             raise DataError(f"{path}: {name} must hold classes, or equally long lists of 0 and 1.")
         return np.array(labels)
-    labels = ["" if label is None or label != label else label for label in labels]
+    labels = ["" if is_missing(label) else label for label in labels]
     for row, label in enumerate(labels, start):
         if isinstance(label, float) and not label.is_integer():
             raise DataError(
