@@ -70,12 +70,16 @@ def test_reading_gives_the_releases_results_and_writes_nothing(released, name, m
     assert contents(collection.folder) == before
 
 
-def test_the_next_update_reads_only_headers(released, decoded):
+@pytest.mark.usefixtures("dinov2")
+def test_the_next_update_describes_the_whole_frame_and_keeps_ids_and_lessons(released):
     photos = Collection(released / "dinov2")
+    ids = {item.path: item.id for item in photos.items()}
     (dated,) = [item for item in photos.items() if item.path == "dated.jpg"]
     assert (photos.metadata(dated), photos.info().missing) == (None, {"metadata": 13})
+    assert photos.update() == UpdateReport(updated=13)
+    assert {item.path: item.id for item in photos.items()} == ids
+    assert photos.search(framing(102), 1)[0].path in set(map(path_of, (2, 7, 12)))
     assert photos.update() == UpdateReport(unchanged=13)
-    assert decoded == []
     metadata = photos.metadata(dated)
     assert (metadata.captured, metadata.camera) == (datetime(2021, 6, 5, 14, 30), "Camera One")
     info = photos.info()
@@ -108,6 +112,7 @@ def test_labels_follow_sequences_that_were_retagged_before_the_upgrade(released)
     assert (photos.update().detached, photos.info().labels) == (0, 2)
 
 
+@pytest.mark.usefixtures("dinov2")
 def test_the_upgrade_gives_no_deleted_pictures_label_to_a_neighbour(released):
     photos = Collection(released / "dinov2")
     (photos.folder / path_of(7)).unlink()  # the unlabelled 12 is half a pixel from it

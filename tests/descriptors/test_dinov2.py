@@ -57,9 +57,23 @@ def test_it_equals_transformers():
     assert_allclose(square, expected["square"], atol=2e-3)
     oblong = full.transform(dinov2_reference.pictures(300, 450))
     assert cosines(oblong, expected["oblong"]).min() > 0.98  # it rounds its crop to whole pixels
-    reduced = kinhash.descriptor("dinov2", quantize=False)
+    reduced = kinhash.descriptor("dinov2", size=168, quantize=False)
     found = reduced.transform(dinov2_reference.pictures(192, 192))
     assert_allclose(found, expected["reduced"], atol=2e-3)
+
+
+def test_one_pass_gives_the_row_and_the_patches_as_they_lie(dinov2):
+    picture = np.array(photo(SCENES[0]).resize((400, 300)))
+    marked = picture.copy()
+    marked[:60, -62:] = (255, 0, 255)  # the top right corner, two patches a side
+    tokens = dinov2.tokens(picture)
+    assert_array_equal(tokens.class_token, dinov2.transform([picture])[0])
+    assert tokens.patches.shape == (10, 13, 384)
+    change = np.linalg.norm(dinov2.tokens(marked).patches - tokens.patches, axis=2)
+    row, column = np.unravel_index(change.argmax(), change.shape)
+    assert row < 2
+    assert column > 10
+    assert dinov2.tokens(picture.swapaxes(0, 1), n_patches=12).patches.shape == (4, 3, 384)
 
 
 def test_int8_stays_close_to_float32(dinov2):
@@ -121,8 +135,8 @@ def test_what_is_no_model_is_named(tmp_path):
 
 def test_a_damaged_graph_is_built_again(dinov2, graphs):
     expected = dinov2.transform(PICTURES[:1])
-    (kept,) = filter(lambda path: path.is_file(), graphs.rglob("*"))
-    zero_some_of(kept)  # ONNX Runtime would still load it
+    for kept in graphs.rglob("*.graph"):
+        zero_some_of(kept)  # ONNX Runtime would still load it
     published._sessions.clear()
     assert_array_equal(dinov2.transform(PICTURES[:1]), expected)
 

@@ -27,8 +27,6 @@ class Descriptor(Storable, ABC):
 
     Attributes
     ----------
-    revision : int
-        Rises whenever the output changes, so that old rows are never mixed with new ones.
     learns : bool
         Whether `fit` learns from its images.
     is_histogram : bool
@@ -41,12 +39,16 @@ class Descriptor(Storable, ABC):
         How many images one thread takes at a time.
     """
 
-    revision: ClassVar[int] = 1
     learns: ClassVar[bool] = False
     is_histogram: ClassVar[bool] = False
     has_mixed_units: ClassVar[bool] = False
     weight: ClassVar[float] = 1
     images_a_task: ClassVar[int] = 32
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever the output changes, so that old rows are never mixed with new ones."""
+        return 1
 
     @property
     @abstractmethod

@@ -5,8 +5,8 @@ fills it at its next update.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from kinhash.collection.store.blobs import Blobs
 from kinhash.collection.store.manifest import FINGERPRINT, METADATA, Column, View, view_column
 from kinhash.copies import fingerprint
 from kinhash.descriptors import Descriptor, descriptor
+from kinhash.descriptors.neural.dinov2 import Dinov2, Tokens
 from kinhash.errors import CollectionError
 from kinhash.media import Metadata, Picture
 
@@ -31,11 +32,13 @@ _METADATA_ROW = np.dtype(
 )
 
 
-class Decoded(NamedTuple):
+@dataclass(frozen=True)
+class Decoded:
     """One item, as far as its makers need it."""
 
     picture: Picture | None  # None if no maker needs pixels
     metadata: Metadata
+    passes: dict[str, Tokens] = field(default_factory=dict)  # see `tokens_of`
 
 
 class Maker(Protocol):
@@ -63,7 +66,11 @@ class ViewMaker:
         return self.descriptor.revision
 
     def rows(self, items: Sequence[Decoded]) -> list[NDArray[Any]]:
-        views = describe([self.descriptor], _pictures(items))
+        one = self.descriptor
+        if isinstance(one, Dinov2) and one.size is None:
+            views = _as_stored(np.stack([tokens_of(item, one).class_token for item in items]))
+        else:
+            views = describe([one], _pictures(items))
         return list(views[:, None])
 
 
@@ -88,9 +95,16 @@ _FIXED: dict[str, Maker] = {FINGERPRINT: FingerprintMaker(), METADATA: MetadataM
 
 def describe(descriptors: Sequence[Descriptor], pictures: Sequence[Picture]) -> NDArray[np.float16]:
     """Queries are rounded as stored views are, so a picture scores exactly 1 against itself."""
-    views = np.hstack([one.describe(pictures) for one in descriptors])
-    largest = np.finfo(np.float16).max
-    return views.clip(-largest, largest).astype(np.float16)
+    return _as_stored(np.hstack([one.describe(pictures) for one in descriptors]))
+
+
+def tokens_of(item: Decoded, network: Dinov2) -> Tokens:
+    """The network runs once on an item, however many makers ask."""
+    assert item.picture is not None
+    settings = repr(network)
+    if settings not in item.passes:
+        item.passes[settings] = network.tokens(item.picture)
+    return item.passes[settings]
 
 
 def revisions(features: Iterable[str]) -> dict[str, int]:
@@ -157,6 +171,11 @@ def _metadata_row(metadata: Metadata) -> NDArray[np.void]:
     camera = (metadata.camera or "").encode(errors="replace")
     values = metadata._replace(camera=None)._asdict() | {"camera": camera}
     return np.array([tuple(values[name] for name in _METADATA_ROW.names or ())], _METADATA_ROW)
+
+
+def _as_stored(views: NDArray[np.float32]) -> NDArray[np.float16]:
+    largest = np.finfo(np.float16).max
+    return views.clip(-largest, largest).astype(np.float16)
 
 
 def _pictures(items: Sequence[Decoded]) -> list[Picture]:

@@ -1,12 +1,22 @@
 """The class token of DINOv2-small (Oquab et al., 2023), on ONNX Runtime."""
 
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from kinhash._util.files import StrPath
 from kinhash.descriptors.base import Features
-from kinhash.descriptors.neural.network import Session, centre_crop, patches_of
+from kinhash.descriptors.neural.network import (
+    Grid,
+    Session,
+    centre_crop,
+    grid_for,
+    loading,
+    patches_of,
+    whole_frame,
+)
 from kinhash.descriptors.neural.published import PublishedNetwork, Variant
 from kinhash.descriptors.neural.weights import WEIGHTS_FILE, PublishedWeights
 from kinhash.media import Picture
@@ -23,25 +33,41 @@ PUBLISHED = PublishedWeights(
 )
 _PATCH = 14  # pixels a side
 _LARGEST_SIZE = 518  # that it was trained at
+_MOST_PATCHES = (_LARGEST_SIZE // _PATCH) ** 2
+
+
+class Tokens(NamedTuple):
+    """What one pass of the network makes of a picture."""
+
+    class_token: Features  # (384,): the picture's row
+    patches: Features  # (rows, columns, 384), as they lie in the picture
+
+
+class _Sessions(NamedTuple):
+    encoder: Session
+    positions: Session
 
 
 class Dinov2(PublishedNetwork):
-    """384 values from the centre of the picture.
+    """384 values from the whole picture, seen at its own shape.
 
     `size=224, corner=0, quantize=False` gives transformers' `pooler_output`.
 
     Parameters
     ----------
     size
-        The side that the centre is scaled to, in pixels: a multiple of 14, up to 518.
+        If given, only the central square is described, scaled to so many pixels a side: a
+        multiple of 14, up to 518.
     corner
-        Patches fewer than this many steps from a corner are left out, which saves time.
+        With `size`, patches fewer than this many steps from a corner are left out.
     quantize
         Multiply in whole numbers, which is faster and changes the row a little.
     model_dir
         A folder that holds `model.safetensors`. By default it is $KINHASH_MODEL_DIR, and failing
         that the file is downloaded once. Weights other than the published ones are taken for
         damaged, unless `model.safetensors.sha256` beside them holds their SHA-256.
+    n_patches
+        Without `size`, the most patches that the picture is cut into. Time grows with it.
     """
 
     n_features = 384
@@ -49,39 +75,112 @@ class Dinov2(PublishedNetwork):
 
     def __init__(
         self,
-        size: int = 168,
+        size: int | None = None,
         corner: int = 2,
         quantize: bool = True,
         model_dir: StrPath | None = None,
+        n_patches: int = 132,
     ) -> None:
         self.size = size
         self.corner = corner
         self.quantize = quantize
         self.model_dir = model_dir
+        self.n_patches = n_patches
 
-    def _grid(self) -> int:
-        """The patches along a side."""
-        if self.size not in range(_PATCH, _LARGEST_SIZE + 1, _PATCH):
-            raise ValueError(
-                f"size must be a multiple of {_PATCH} up to {_LARGEST_SIZE}, not {self.size}."
-            )
-        grid = self.size // _PATCH
-        if not 0 <= self.corner <= grid // 2:
-            raise ValueError(f"corner must be from 0 to half of size / 14, not {self.corner}.")
-        return grid
+    @property
+    def revision(self) -> int:
+        """The first saw the central square, and a descriptor that was stored then still does."""
+        return 2 if self.size is None else 1
+
+    def tokens(
+        self, picture: Picture, n_patches: int | None = None, last_block: bool = False
+    ) -> Tokens:
+        """Run the network once on a whole picture, at its own shape.
+
+        Parameters
+        ----------
+        picture : ndarray of shape (height, width, 3), uint8
+        n_patches
+            The most patches to cut it into. By default it is the descriptor's own, and without
+            `size` the class token is then the row that `describe` gives.
+        last_block
+            Pass the patches through the last of the twelve blocks too, for a twelfth more work.
+        """
+        with loading:
+            self._require_same_weights()
+            sessions = self._session()
+            if last_block:
+                variant = self._variant()._replace(settings=(True,))
+                sessions = sessions._replace(encoder=self._session_of(variant, self._checksum()))
+        return _whole_tokens(sessions, picture, n_patches or self.n_patches)
 
     def _variant(self) -> Variant:
-        return Variant("dinov2", _build, (self._grid(), self.corner), self.quantize)
+        if self.n_patches not in range(1, _MOST_PATCHES + 1):
+            raise ValueError(f"n_patches must be from 1 to {_MOST_PATCHES}, not {self.n_patches}.")
+        if self.size is not None:
+            _check_square(self.size, self.corner)
+        return Variant("dinov2", _build_encoder, (False,), self.quantize)
 
-    def _run(self, session: Session, picture: Picture) -> Features:
-        patches = patches_of(centre_crop(picture, self.size, self.size), _PATCH)
-        (token,) = session.run(None, {"patches": patches})
-        return np.asarray(token[0, 0])
+    def _session(self) -> _Sessions:
+        checksum = self._checksum()
+        encoder = self._session_of(self._variant(), checksum)
+        positions = Variant("dinov2-positions", _build_positions, (), quantize=False)
+        return _Sessions(encoder, self._session_of(positions, checksum))
+
+    def _run(self, session: _Sessions, picture: Picture) -> Features:
+        if self.size is None:
+            return _whole_tokens(session, picture, self.n_patches).class_token
+        return _central_token(session, picture, self.size, self.corner)
 
 
-def _build(weights: Path, grid: int, corner: int, quantize: bool) -> bytes:
+def _check_square(size: int, corner: int) -> None:
+    if size not in range(_PATCH, _LARGEST_SIZE + 1, _PATCH):
+        raise ValueError(f"size must be a multiple of {_PATCH} up to {_LARGEST_SIZE}, not {size}.")
+    if not 0 <= corner <= size // _PATCH // 2:
+        raise ValueError(f"corner must be from 0 to half of size / 14, not {corner}.")
+
+
+def _whole_tokens(sessions: _Sessions, picture: Picture, n_patches: int) -> Tokens:
+    grid = grid_for(picture, n_patches)
+    inputs = {
+        "patches": patches_of(whole_frame(picture, grid, _PATCH), _PATCH),
+        "positions": _positions(sessions.positions, grid),
+    }
+    class_token, tokens = sessions.encoder.run(None, inputs)
+    return Tokens(class_token[0, 0], tokens[0, 1:].reshape(*grid, -1))
+
+
+def _central_token(sessions: _Sessions, picture: Picture, size: int, corner: int) -> Features:
+    side = size // _PATCH
+    from_edge = np.minimum(np.arange(side), np.arange(side)[::-1])
+    from_corner = from_edge[:, None] + from_edge
+    kept = np.flatnonzero(from_corner >= corner)
+    inputs = {
+        "patches": patches_of(centre_crop(picture, size, size), _PATCH)[:, kept],
+        "positions": _positions(sessions.positions, Grid(side, side))[:, kept],
+    }
+    class_token, _ = sessions.encoder.run(None, inputs)
+    return np.asarray(class_token[0, 0])
+
+
+@lru_cache(maxsize=64)
+def _positions(session: Session, grid: Grid) -> Features:
+    """(1, rows · columns, 384). A collection's pictures have few shapes."""
+    (positions,) = session.run(None, {"grid": np.array(grid, np.int64)})
+    return np.asarray(positions)
+
+
+def _build_encoder(weights: Path, last_block: bool, quantize: bool) -> bytes:
     from safetensors.numpy import load_file
 
-    from kinhash.descriptors.neural.dinov2_graph import build_graph
+    from kinhash.descriptors.neural.dinov2_graph import encoder_graph
 
-    return build_graph(load_file(weights), grid, corner, quantize)
+    return encoder_graph(load_file(weights), last_block, quantize)
+
+
+def _build_positions(weights: Path, quantize: bool) -> bytes:
+    from safetensors.numpy import load_file
+
+    from kinhash.descriptors.neural.dinov2_graph import positions_graph
+
+    return positions_graph(load_file(weights))

@@ -1,4 +1,4 @@
-"""DINOv2's ONNX graph. In shapes, n counts the class token and the patches that are kept."""
+"""DINOv2's ONNX graphs. In shapes, n is the number of patches."""
 
 from collections.abc import Mapping
 from math import isqrt
@@ -6,7 +6,15 @@ from math import isqrt
 import numpy as np
 from onnx import TensorProto
 
-from kinhash.descriptors.neural.transformer import OMITTED, Array, Attention, Block, Graph, Tensor
+from kinhash.descriptors.neural.transformer import (
+    OMITTED,
+    Array,
+    Attention,
+    Block,
+    Graph,
+    Input,
+    Tensor,
+)
 
 PATCH = 14
 WIDTH = 384
@@ -16,25 +24,45 @@ _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def build_graph(weights: Mapping[str, Array], grid: int, corner: int, quantize: bool) -> bytes:
-    """Map one picture's uint8 `patches` (1, grid², 14·14·3) to its class token (1, 1, 384).
+def encoder_graph(weights: Mapping[str, Array], last_block: bool, quantize: bool) -> bytes:
+    """Map one picture's patches to its class token (1, 1, 384) and all its tokens (1, 1 + n, 384).
+
+    The inputs are uint8 `patches` (1, n, 14·14·3) and their `positions` (1, n, 384).
 
     Parameters
     ----------
     weights
         By the names that transformers gives them.
-    grid
-        The patches along a side.
-    corner
-        Patches fewer than this many steps from a corner are left out.
+    last_block
+        Whether the patches pass through the last block too. The class token does not need that.
     quantize
         Run the large matrix products on whole numbers.
     """
     graph = Graph(weights, quantize)
-    tokens = _embed(graph, "patches", grid, corner)
-    blocks = [_block(graph, f"encoder.layer.{layer}") for layer in range(_LAYERS)]
-    class_token = graph.norm(graph.encode_one(tokens, blocks, position=0), "layernorm")
-    return graph.serialised("patches", np.uint8, [1, grid**2, 3 * PATCH**2], class_token)
+    patches = Input("patches", np.dtype(np.uint8), (1, "n", 3 * PATCH**2))
+    positions = Input("positions", np.dtype(np.float32), (1, "n", WIDTH))
+    *earlier, last = [_block(graph, f"encoder.layer.{layer}") for layer in range(_LAYERS)]
+    x = graph.encode(_embed(graph, patches.name, positions.name), earlier)
+    if last_block:
+        tokens = graph.norm(graph.encode(x, [last]), "layernorm")
+        class_token = graph.token(tokens, 0)
+    else:
+        tokens = graph.norm(x, last.first_norm)
+        class_token = graph.norm(graph.last_block(x, tokens, last, position=0), "layernorm")
+    return graph.serialised([patches, positions], [class_token, tokens])
+
+
+def positions_graph(weights: Mapping[str, Array]) -> bytes:
+    """Map a `grid`, which is (rows, columns), to its position embeddings (1, n, 384)."""
+    graph = Graph(weights, quantize=False)
+    grid = Input("grid", np.dtype(np.int64), (2,))
+    trained = weights["embeddings.position_embeddings"][0, 1:]
+    side = isqrt(len(trained))
+    square = trained.reshape(1, side, side, WIDTH).transpose(0, 3, 1, 2)
+    sizes = graph.node("Concat", np.array([1, WIDTH]), grid.name, axis=0)
+    resized = graph.node("Resize", square, OMITTED, OMITTED, sizes, mode="cubic")
+    positions = graph.node("Transpose", graph.reshape(resized, 1, WIDTH, -1), perm=[0, 2, 1])
+    return graph.serialised([grid], [positions])
 
 
 def _block(graph: Graph, name: str) -> Block:
@@ -57,30 +85,17 @@ def _block(graph: Graph, name: str) -> Block:
     )
 
 
-def _embed(graph: Graph, patches: Tensor, grid: int, corner: int) -> Tensor:
-    """From pixels (1, grid², 588) to tokens (1, n, 384)."""
+def _embed(graph: Graph, patches: Tensor, positions: Tensor) -> Tensor:
+    """From pixels (1, n, 588) to tokens (1, 1 + n, 384), the class token first."""
     projection = "embeddings.patch_embeddings.projection"
     weight = graph.weights[f"{projection}.weight"].transpose(2, 3, 1, 0)
     weight = weight / (255 * _DEVIATION[:, None])  # so that pixels need only be centred
     x = graph.node("Cast", patches, to=TensorProto.FLOAT)
     x = graph.node("Sub", x, np.tile(255 * _MEAN, PATCH**2))
     x = graph.node("MatMul", x, weight.reshape(-1, WIDTH))
-
-    positions = graph.weights["embeddings.position_embeddings"][0]
-    x = graph.node("Add", x, _resized_positions(graph, positions[1:], grid))
+    x = graph.node("Add", x, positions)
     x = graph.node("Add", x, graph.weights[f"{projection}.bias"])
 
-    from_edge = np.minimum(np.arange(grid), np.arange(grid)[::-1])
-    from_corner = from_edge[:, None] + from_edge
-    x = graph.node("Gather", x, np.flatnonzero(from_corner >= corner), axis=1)
-    class_token = graph.weights["embeddings.cls_token"] + positions[0]
+    own_position = graph.weights["embeddings.position_embeddings"][0, 0]
+    class_token = graph.weights["embeddings.cls_token"] + own_position
     return graph.node("Concat", class_token, x, axis=1)
-
-
-def _resized_positions(graph: Graph, positions: Array, grid: int) -> Tensor:
-    """From the trained grid's embeddings (side², 384) to this one's (1, grid², 384)."""
-    side = isqrt(len(positions))
-    square = positions.reshape(1, side, side, WIDTH).transpose(0, 3, 1, 2)
-    sizes = np.array([1, WIDTH, grid, grid])
-    resized = graph.node("Resize", square, OMITTED, OMITTED, sizes, mode="cubic")
-    return graph.node("Transpose", graph.reshape(resized, 1, WIDTH, -1), perm=[0, 2, 1])

@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from math import sqrt
 from threading import Lock
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL import Image
@@ -15,7 +16,15 @@ from kinhash.media import ImageSource, Picture
 Session = Any  # onnxruntime.InferenceSession
 
 _CROP = 224 / 256  # the share of the shorter side that ImageNet's preprocessing keeps
+_LONGEST_GRID = 8  # times its shorter side; a longer picture is squeezed
 loading = Lock()  # held while any network loads
+
+
+class Grid(NamedTuple):
+    """How many patches a picture is cut into."""
+
+    rows: int
+    columns: int
 
 
 class Network(Descriptor):
@@ -76,11 +85,28 @@ def centre_crop(picture: Picture, width: int, height: int) -> Picture:
     return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, box))
 
 
+def grid_for(picture: Picture, n_patches: int) -> Grid:
+    """The grid of at most so many patches that has about the picture's shape."""
+    height, width = picture.shape[:2]
+    aspect = min(max(height, width) / min(height, width), _LONGEST_GRID)
+    shorter = max(round(sqrt(n_patches / aspect)), 1)
+    longer = min(round(shorter * aspect), n_patches // shorter)
+    if longer < shorter:  # rounding up left no room for a square
+        shorter = longer
+    return Grid(shorter, longer) if width >= height else Grid(longer, shorter)
+
+
+def whole_frame(picture: Picture, grid: Grid, patch: int) -> Picture:
+    """Scale all of a picture to fill a grid of patches that are `patch` pixels a side."""
+    size = (grid.columns * patch, grid.rows * patch)
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC))
+
+
 def patches_of(picture: Picture, patch: int) -> Picture:
-    """Cut a square picture into (1, n_patches, patch · patch · 3), row by row."""
-    grid = len(picture) // patch
-    cells = picture.reshape(grid, patch, grid, patch * 3)
-    return cells.swapaxes(1, 2).reshape(1, grid**2, -1)
+    """Cut a picture into (1, n_patches, patch · patch · 3), row by row."""
+    n_rows = len(picture) // patch
+    cells = picture.reshape(n_rows, patch, -1, patch * 3)
+    return cells.swapaxes(1, 2).reshape(1, -1, patch * patch * 3)
 
 
 def import_runtime() -> Any:

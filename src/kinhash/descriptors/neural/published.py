@@ -15,7 +15,8 @@ from kinhash.descriptors.neural.weights import PublishedWeights, checksum_of
 from kinhash.errors import ModelUnavailableError
 from kinhash.media import ImageSource
 
-_MOST_SESSIONS = 4
+_MOST_SESSIONS = 6
+_GRAPHS_VERSION = 2  # rises when any builder changes, so that kept graphs are built again
 
 _log = logging.getLogger(__name__)
 _sessions: dict[str, Session] = {}  # by their graphs' names, the oldest first
@@ -74,7 +75,7 @@ class PublishedNetwork(Network):
     def _session_of(self, variant: Variant, checksum: str) -> Session:
         """Building takes seconds, so graphs are kept. With a sound one, no weights are read."""
         precision = "int8" if variant.quantize else "float32"
-        parts = [variant.name, self.revision, checksum[:16], *variant.settings, precision]
+        parts = [variant.name, _GRAPHS_VERSION, checksum[:16], *variant.settings, precision]
         name = "-".join(map(str, parts)) + ".graph"
         if name not in _sessions:
             _sessions[name] = self._loaded(variant, checksum, name)

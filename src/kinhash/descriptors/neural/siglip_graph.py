@@ -11,6 +11,7 @@ from kinhash.descriptors.neural.transformer import (
     Attention,
     Block,
     Graph,
+    Input,
     Linear,
     Tensor,
     quantized,
@@ -47,7 +48,8 @@ def picture_graph(weights: Mapping[str, Array], grid: int, quantize: bool) -> by
     graph = _SiglipGraph(weights, quantize)
     x = graph.encode(_embed_patches(graph, "patches", grid), _blocks(graph, "vision_model"))
     vector = _pool(graph, graph.norm(x, "vision_model.post_layernorm"))
-    return graph.serialised("patches", np.uint8, [1, grid**2, 3 * PATCH**2], vector)
+    patches = Input("patches", np.dtype(np.uint8), (1, grid**2, 3 * PATCH**2))
+    return graph.serialised([patches], [vector])
 
 
 def text_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:
@@ -58,10 +60,12 @@ def text_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:
     graph = _SiglipGraph(weights, quantize)
     positions = weights["text_model.embeddings.position_embedding.weight"]
     x = graph.node("Add", _embed_tokens(graph, "tokens"), positions)
-    last = graph.encode_one(x, _blocks(graph, "text_model"), position=len(positions) - 1)
+    *earlier, final = _blocks(graph, "text_model")
+    x = graph.encode(x, earlier)
+    last = graph.last_block(x, graph.norm(x, final.first_norm), final, len(positions) - 1)
     last = graph.norm(last, "text_model.final_layer_norm")
     vector = graph.exact_linear(last, graph.layer("text_model.head"))
-    return graph.serialised("tokens", np.int64, [1, len(positions)], vector)
+    return graph.serialised([Input("tokens", np.dtype(np.int64), (1, len(positions)))], [vector])
 
 
 def _blocks(graph: Graph, tower: str) -> list[Block]:

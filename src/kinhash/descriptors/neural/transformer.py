@@ -4,7 +4,7 @@ A graph takes one picture or text at a time, so that no row depends on another. 
 number of tokens and d is their width.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,14 @@ _TINY = np.array(1e-20, np.float32)
 
 Array = NDArray[np.float32]
 Tensor = str  # the name of a node's output
+
+
+class Input(NamedTuple):
+    """What a graph is fed. A length that varies is given as a name."""
+
+    name: Tensor
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...]
 
 
 class Linear(NamedTuple):
@@ -83,14 +91,16 @@ class Graph:
         """Look a linear layer up in the weights."""
         return Linear(self.weights[f"{name}.weight"].T, self.weights[f"{name}.bias"])
 
-    def serialised(self, source: Tensor, dtype: type, shape: list[int], result: Tensor) -> bytes:
-        """The graph from one input of this type and shape to one float32 output."""
-        source_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        result_type = helper.np_dtype_to_tensor_dtype(np.dtype(np.float32))
-        inputs = [helper.make_tensor_value_info(source, source_type, shape)]
-        outputs = [helper.make_tensor_value_info(result, result_type, None)]
+    def serialised(self, inputs: Sequence[Input], results: Sequence[Tensor]) -> bytes:
+        """The graph from these inputs to these float32 outputs."""
+        float_type = helper.np_dtype_to_tensor_dtype(np.dtype(np.float32))
+        sources = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+            for name, dtype, shape in inputs
+        ]
+        outputs = [helper.make_tensor_value_info(result, float_type, None) for result in results]
         model = helper.make_model(
-            helper.make_graph(self._nodes, "transformer", inputs, outputs, self._constants),
+            helper.make_graph(self._nodes, "transformer", sources, outputs, self._constants),
             opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)],
             ir_version=9,
         )
@@ -202,15 +212,15 @@ class Graph:
             x = self.finish_block(x, attended, block)
         return x
 
-    def encode_one(self, x: Tensor, blocks: list[Block], position: int) -> Tensor:
-        """Run the blocks on (1, n, d), and return the token at one position, (1, 1, d)."""
-        *earlier, last = blocks
-        x = self.encode(x, earlier)
-        # Nothing reads what the last block makes of the other tokens.
-        normalised = self.norm(x, last.first_norm)
-        asker = self.token(normalised, position)
-        attended = self.attend_from_one(asker, normalised, last.attention)
-        return self.finish_block(self.token(x, position), attended, last)
+    def last_block(self, x: Tensor, normalised: Tensor, block: Block, position: int) -> Tensor:
+        """What a block makes of the token at one position alone, (1, 1, d).
+
+        `normalised` is x (1, n, d) after the block's first norm.
+        """
+        attended = self.attend_from_one(
+            self.token(normalised, position), normalised, block.attention
+        )
+        return self.finish_block(self.token(x, position), attended, block)
 
     def _constant(self, array: NDArray[Any]) -> Tensor:
         name = f"w{len(self._constants)}"
