@@ -11,7 +11,7 @@ import kinhash
 LAYERS = {
     "kinhash": [
         *("errors", "_stored_classes", "_util", "media", "tables", "descriptors", "hashers"),
-        *("index", "copies", "curation", "evaluation"),
+        *("index", "parts", "copies", "curation", "evaluation"),
         *("collection", "distributed", "web", "cli", "__main__"),
     ],
     "kinhash.hashers": ["core", "baselines", "papers", "kin", "registry"],

@@ -112,7 +112,7 @@ class Filling:
     def _reader(self) -> Reader:
         manifest, blobs = self.update.writer.manifest, self.update.writer.blobs
         makers = {
-            column.name: maker_of(column, blobs, manifest.recipe.model_dir)
+            column.name: maker_of(column, manifest, blobs)
             for column in manifest.columns
             if column.name in self.columns
         }

@@ -16,7 +16,7 @@ from kinhash.collection.ingest.upgrading import review_format_1_items
 from kinhash.collection.learning.lessons import Lessons
 from kinhash.collection.results import UpdateReport
 from kinhash.collection.store.catalogue import KEY_BYTES, FileRecord
-from kinhash.collection.store.manifest import Column
+from kinhash.collection.store.manifest import PARTS, PARTS_VIEW, Column
 from kinhash.errors import CollectionError, UnreadableImageError
 from kinhash.media import Skipped
 
@@ -47,7 +47,7 @@ class FolderUpdate:
         if not self.writer.is_new:
             self.known = self._files()
             self._require_same_folder()
-        update.begin([self._kept_or_started(column) for column in columns])
+        update.begin(self._wanted(columns))
         if self.writer.has_plans:
             update.add({}, {}, {})
         stored = self.known
@@ -85,6 +85,13 @@ class FolderUpdate:
         here = {(Path(path).name, stamp.size) for path, stamp in self.listing.files.items()}
         n_here = sum((Path(path).name, self.known[path].stamp.size) in here for path in paths)
         return 2 * n_here > len(paths)
+
+    def _wanted(self, empty_ones: list[Column]) -> list[Column]:
+        """A view that starts anew may have other weights, so its parts start anew with it."""
+        wanted = {column.name: self._kept_or_started(column) for column in empty_ones}
+        if wanted.get(PARTS_VIEW) != self.writer.manifest.column(PARTS_VIEW):
+            wanted |= {column.name: column for column in empty_ones if column.name == PARTS}
+        return list(wanted.values())
 
     def _kept_or_started(self, empty: Column) -> Column:
         stored = self.writer.manifest.column(empty.name)

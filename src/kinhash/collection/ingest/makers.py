@@ -12,12 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinhash.collection.store.blobs import Blobs
-from kinhash.collection.store.manifest import FINGERPRINT, METADATA, Column, View, view_column
+from kinhash.collection.store.manifest import (
+    FINGERPRINT,
+    METADATA,
+    PARTS,
+    PARTS_VIEW,
+    Column,
+    Manifest,
+    View,
+    view_column,
+)
 from kinhash.copies import fingerprint
 from kinhash.descriptors import Descriptor, descriptor
 from kinhash.descriptors.neural.dinov2 import Dinov2, Tokens
 from kinhash.errors import CollectionError
 from kinhash.media import Metadata, Picture
+from kinhash.parts import encoding
 
 _CAMERA_BYTES = 64
 _METADATA_ROW = np.dtype(
@@ -74,6 +84,18 @@ class ViewMaker:
         return list(views[:, None])
 
 
+@dataclass(frozen=True)
+class PartsMaker:
+    network: Dinov2
+    revision = encoding.REVISION
+    needs_pixels = True
+
+    def rows(self, items: Sequence[Decoded]) -> list[NDArray[Any]]:
+        return [
+            encoding.encode(self.network, tokens_of(item, self.network))[None] for item in items
+        ]
+
+
 class FingerprintMaker:
     revision = 1
     needs_pixels = True
@@ -109,8 +131,7 @@ def tokens_of(item: Decoded, network: Dinov2) -> Tokens:
 
 def revisions(features: Iterable[str]) -> dict[str, int]:
     """The columns that a folder should have, each with the revision of its maker."""
-    views = {view_column(name): descriptor(name).revision for name in features}
-    return views | {name: maker.revision for name, maker in _FIXED.items()}
+    return {column.name: column.revision for column in empty_columns(features)}
 
 
 def empty_columns(features: Iterable[str]) -> list[Column]:
@@ -120,6 +141,8 @@ def empty_columns(features: Iterable[str]) -> list[Column]:
         one = descriptor(name)
         view = View(name, one.n_features, one.weight, one.is_histogram, one.has_mixed_units)
         columns.append(Column(view_column(name), name, one.revision, (view,)))
+    if any(column.name == PARTS_VIEW for column in columns):
+        columns.append(Column(PARTS, PARTS, PartsMaker.revision))
     return columns + [Column(name, name, maker.revision) for name, maker in _FIXED.items()]
 
 
@@ -148,7 +171,19 @@ def stored_descriptor(column: Column, blobs: Blobs, model_dir: str | None) -> De
     return one
 
 
-def maker_of(column: Column, blobs: Blobs, model_dir: str | None) -> Maker:
+def parts_network(manifest: Manifest, blobs: Blobs, model_dir: str | None) -> Dinov2:
+    """The one that made the parts, of a collection that has them."""
+    view = manifest.column(PARTS_VIEW)
+    assert view
+    network = stored_descriptor(view, blobs, model_dir)
+    assert isinstance(network, Dinov2)
+    return network
+
+
+def maker_of(column: Column, manifest: Manifest, blobs: Blobs) -> Maker:
+    model_dir = manifest.recipe.model_dir
+    if column.name == PARTS:
+        return PartsMaker(parts_network(manifest, blobs, model_dir))
     if column.views:
         return ViewMaker(stored_descriptor(column, blobs, model_dir))
     return _FIXED[column.name]

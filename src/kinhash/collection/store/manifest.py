@@ -13,6 +13,7 @@ EMBEDDING = "embedding"
 FINGERPRINT = "fingerprint"
 METADATA = "metadata"
 NAMES = "names"
+PARTS = "parts"
 VECTORS = "vectors"
 
 USER = "user"  # the maker of a column that kinhash cannot make again
@@ -32,6 +33,8 @@ def view_column(descriptor: str) -> str:
 
 WORDS_FEATURES = "siglip"  # the descriptor that words are compared with
 WORDS = view_column(WORDS_FEATURES)
+PARTS_FEATURES = "dinov2"  # the descriptor whose pass also gives the parts
+PARTS_VIEW = view_column(PARTS_FEATURES)
 
 
 class Blob(NamedTuple):
@@ -240,8 +243,13 @@ class Manifest:
         return replace(self, columns=tuple(by_name.values()))
 
     def without_columns(self, names: Iterable[str]) -> Self:
-        """The model and what it made go together, and none outlives a column that it reads."""
+        """The model and what it made go together, and none outlives a column that it reads.
+
+        Nor do the parts outlive the view whose network made them.
+        """
         gone = set(names)
+        if PARTS_VIEW in gone:
+            gone.add(PARTS)
         fit = self.fit
         if fit and not gone.isdisjoint([CODES, *fit.columns]):
             gone |= {CODES, EMBEDDING}

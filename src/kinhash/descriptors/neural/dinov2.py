@@ -40,12 +40,19 @@ class Tokens(NamedTuple):
     """What one pass of the network makes of a picture."""
 
     class_token: Features  # (384,): the picture's row
-    patches: Features  # (rows, columns, 384), as they lie in the picture
+    context: Features  # (1 + rows · columns, 384): what the last block attends to
+    hidden: Features  # (rows, columns, 384): the patches, as they enter that block
+
+    @property
+    def patches(self) -> Features:
+        """`hidden`, normalised: (rows, columns, 384), as they lie in the picture."""
+        return self.context[1:].reshape(self.hidden.shape)
 
 
 class _Sessions(NamedTuple):
     encoder: Session
     positions: Session
+    regions: Session
 
 
 class Dinov2(PublishedNetwork):
@@ -92,9 +99,7 @@ class Dinov2(PublishedNetwork):
         """The first saw the central square, and a descriptor that was stored then still does."""
         return 2 if self.size is None else 1
 
-    def tokens(
-        self, picture: Picture, n_patches: int | None = None, last_block: bool = False
-    ) -> Tokens:
+    def tokens(self, picture: Picture, n_patches: int | None = None) -> Tokens:
         """Run the network once on a whole picture, at its own shape.
 
         Parameters
@@ -103,29 +108,47 @@ class Dinov2(PublishedNetwork):
         n_patches
             The most patches to cut it into. By default it is the descriptor's own, and without
             `size` the class token is then the row that `describe` gives.
-        last_block
-            Pass the patches through the last of the twelve blocks too, for a twelfth more work.
         """
+        return _whole_tokens(self._loaded_sessions(), picture, n_patches or self.n_patches)
+
+    def regions(self, tokens: Tokens, shares: Features) -> Features:
+        """Describe regions of a picture, as (n_regions, 384).
+
+        Each is the mean of its patches, passed through the last block. That costs a third of what
+        passing every patch would, for 27 regions.
+
+        Parameters
+        ----------
+        tokens
+            Of the picture.
+        shares : ndarray of shape (n_regions, rows · columns)
+            The weight of each patch in each region. A row adds up to 1.
+        """
+        means = shares @ tokens.hidden.reshape(-1, self.n_features)
+        inputs = {"regions": means[None], "context": tokens.context[None]}
+        (regions,) = self._loaded_sessions().regions.run(None, inputs)
+        return np.asarray(regions[0])
+
+    def _loaded_sessions(self) -> _Sessions:
         with loading:
             self._require_same_weights()
-            sessions = self._session()
-            if last_block:
-                variant = self._variant()._replace(settings=(True,))
-                sessions = sessions._replace(encoder=self._session_of(variant, self._checksum()))
-        return _whole_tokens(sessions, picture, n_patches or self.n_patches)
+            return self._session()
 
     def _variant(self) -> Variant:
         if self.n_patches not in range(1, _MOST_PATCHES + 1):
             raise ValueError(f"n_patches must be from 1 to {_MOST_PATCHES}, not {self.n_patches}.")
         if self.size is not None:
             _check_square(self.size, self.corner)
-        return Variant("dinov2", _build_encoder, (False,), self.quantize)
+        return Variant("dinov2", _build_encoder, (), self.quantize)
 
     def _session(self) -> _Sessions:
         checksum = self._checksum()
         encoder = self._session_of(self._variant(), checksum)
         positions = Variant("dinov2-positions", _build_positions, (), quantize=False)
-        return _Sessions(encoder, self._session_of(positions, checksum))
+        regions = Variant("dinov2-regions", _build_regions, (), self.quantize)
+        return _Sessions(
+            encoder, self._session_of(positions, checksum), self._session_of(regions, checksum)
+        )
 
     def _run(self, session: _Sessions, picture: Picture) -> Features:
         if self.size is None:
@@ -146,8 +169,8 @@ def _whole_tokens(sessions: _Sessions, picture: Picture, n_patches: int) -> Toke
         "patches": patches_of(whole_frame(picture, grid, _PATCH), _PATCH),
         "positions": _positions(sessions.positions, grid),
     }
-    class_token, tokens = sessions.encoder.run(None, inputs)
-    return Tokens(class_token[0, 0], tokens[0, 1:].reshape(*grid, -1))
+    class_token, context, hidden = sessions.encoder.run(None, inputs)
+    return Tokens(class_token[0, 0], context[0], hidden[0, 1:].reshape(*grid, -1))
 
 
 def _central_token(sessions: _Sessions, picture: Picture, size: int, corner: int) -> Features:
@@ -159,7 +182,7 @@ def _central_token(sessions: _Sessions, picture: Picture, size: int, corner: int
         "patches": patches_of(centre_crop(picture, size, size), _PATCH)[:, kept],
         "positions": _positions(sessions.positions, Grid(side, side))[:, kept],
     }
-    class_token, _ = sessions.encoder.run(None, inputs)
+    class_token, *_ = sessions.encoder.run(None, inputs)
     return np.asarray(class_token[0, 0])
 
 
@@ -170,12 +193,20 @@ def _positions(session: Session, grid: Grid) -> Features:
     return np.asarray(positions)
 
 
-def _build_encoder(weights: Path, last_block: bool, quantize: bool) -> bytes:
+def _build_encoder(weights: Path, quantize: bool) -> bytes:
     from safetensors.numpy import load_file
 
     from kinhash.descriptors.neural.dinov2_graph import encoder_graph
 
-    return encoder_graph(load_file(weights), last_block, quantize)
+    return encoder_graph(load_file(weights), quantize)
+
+
+def _build_regions(weights: Path, quantize: bool) -> bytes:
+    from safetensors.numpy import load_file
+
+    from kinhash.descriptors.neural.dinov2_graph import regions_graph
+
+    return regions_graph(load_file(weights), quantize)
 
 
 def _build_positions(weights: Path, quantize: bool) -> bytes:

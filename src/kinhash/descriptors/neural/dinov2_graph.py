@@ -24,17 +24,16 @@ _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def encoder_graph(weights: Mapping[str, Array], last_block: bool, quantize: bool) -> bytes:
-    """Map one picture's patches to its class token (1, 1, 384) and all its tokens (1, 1 + n, 384).
+def encoder_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:
+    """Map one picture's patches to its class token (1, 1, 384), and to the last block's input.
 
-    The inputs are uint8 `patches` (1, n, 14·14·3) and their `positions` (1, n, 384).
+    The inputs are uint8 `patches` (1, n, 14·14·3) and their `positions` (1, n, 384). The last
+    block's input, (1, 1 + n, 384), is given normalised and then as it is.
 
     Parameters
     ----------
     weights
         By the names that transformers gives them.
-    last_block
-        Whether the patches pass through the last block too. The class token does not need that.
     quantize
         Run the large matrix products on whole numbers.
     """
@@ -43,13 +42,26 @@ def encoder_graph(weights: Mapping[str, Array], last_block: bool, quantize: bool
     positions = Input("positions", np.dtype(np.float32), (1, "n", WIDTH))
     *earlier, last = [_block(graph, f"encoder.layer.{layer}") for layer in range(_LAYERS)]
     x = graph.encode(_embed(graph, patches.name, positions.name), earlier)
-    if last_block:
-        tokens = graph.norm(graph.encode(x, [last]), "layernorm")
-        class_token = graph.token(tokens, 0)
-    else:
-        tokens = graph.norm(x, last.first_norm)
-        class_token = graph.norm(graph.last_block(x, tokens, last, position=0), "layernorm")
-    return graph.serialised([patches, positions], [class_token, tokens])
+    tokens = graph.norm(x, last.first_norm)
+    class_token = graph.norm(graph.last_block(x, tokens, last, position=0), "layernorm")
+    return graph.serialised([patches, positions], [class_token, tokens, x])
+
+
+def regions_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:
+    """Pass `regions` (1, m, 384) through the last block, as if they were tokens of a picture.
+
+    They attend to `context` (1, 1 + n, 384), which is that block's normalised input.
+    """
+    graph = Graph(weights, quantize)
+    regions = Input("regions", np.dtype(np.float32), (1, "m", WIDTH))
+    context = Input("context", np.dtype(np.float32), (1, "n", WIDTH))
+    last = _block(graph, f"encoder.layer.{_LAYERS - 1}")
+    queries = graph.linear(graph.norm(regions.name, last.first_norm), last.attention.query)
+    keys = graph.linear(context.name, last.attention.key)
+    values = graph.linear(context.name, last.attention.value)
+    attended = graph.fused("MultiHeadAttention", queries, keys, values, num_heads=_HEADS)
+    finished = graph.norm(graph.finish_block(regions.name, attended, last), "layernorm")
+    return graph.serialised([regions, context], [finished])
 
 
 def positions_graph(weights: Mapping[str, Array]) -> bytes:
