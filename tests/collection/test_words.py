@@ -97,6 +97,18 @@ def test_a_video_is_found_once_at_its_best_moment(photos):
     assert found[0].time >= 3
 
 
+def test_words_find_one_end_of_a_long_picture(photos):
+    long_one = Image.new("RGB", (64, 320), "yellow")
+    long_one.paste("blue", (0, 256, 64, 320))
+    long_one.save(photos.folder / "2022/scroll.png")
+    photos.update()
+    found = photos.search(text="blue")
+    assert names(found).index("scroll") == 0
+    assert names(found).count("scroll") == 1
+    assert names(photos.search(text="blue", k=1)) == ["scroll"]
+    assert "scroll" not in names(photos.search(text="blue", under="2021"))
+
+
 def test_unlike_words_steer_away(photos):
     assert names(photos.search(text="red", unlike_text="green", k=2)) == ["red", "purple"]
 

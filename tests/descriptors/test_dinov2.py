@@ -76,6 +76,24 @@ def test_one_pass_gives_the_row_and_the_patches_as_they_lie(dinov2):
     assert dinov2.tokens(picture.swapaxes(0, 1), n_patches=12).patches.shape == (4, 3, 384)
 
 
+@pytest.mark.parametrize("end", [np.s_[:, :100], np.s_[:, -100:]], ids=["left", "right"])
+def test_what_lies_beside_the_central_square_is_seen(dinov2, end):
+    subjects = [np.array(photo(name).resize((100, 224))) for name in SCENES[:3]]
+    pictures = np.full((3, 224, 400, 3), 128, np.uint8)
+    for picture, subject in zip(pictures, subjects, strict=True):
+        picture[end] = subject
+    similarities = dinov2.transform(subjects) @ dinov2.transform(pictures).T
+    assert similarities.argmax(axis=1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("shape", "grid"),
+    [((300, 400), (10, 13)), ((600, 400), (14, 9)), ((64, 64), (11, 12)), ((1, 900), (4, 33))],
+)
+def test_no_shape_takes_more_patches(dinov2, shape, grid):
+    assert dinov2.tokens(np.zeros((*shape, 3), np.uint8)).patches.shape[:2] == grid
+
+
 def test_int8_stays_close_to_float32(dinov2):
     """Saturating products, as eight-bit weights give without VNNI, would fall to about 0.95."""
     exact = kinhash.descriptor("dinov2", quantize=False).transform(PICTURES)

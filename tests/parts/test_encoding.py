@@ -40,6 +40,7 @@ def test_regions_pass_through_the_last_block_as_the_class_token_does():
     sessions = network._loaded_sessions()
     patches = np.random.default_rng(0).integers(256, size=(1, 4, 588), dtype=np.uint8)
     inputs = {"patches": patches, "positions": np.zeros((1, 4, 384), np.float32)}
+    inputs["prior"] = np.zeros(5, np.float32)
     class_token, context, hidden = sessions.encoder.run(None, inputs)
     (regions,) = sessions.regions.run(None, {"regions": hidden, "context": context})
     assert_allclose(regions[:, :1], class_token, atol=1e-3)

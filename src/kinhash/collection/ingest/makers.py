@@ -27,6 +27,7 @@ from kinhash.descriptors import Descriptor, descriptor
 from kinhash.descriptors.neural.dinov2 import Dinov2, Tokens
 from kinhash.errors import CollectionError
 from kinhash.media import Metadata, Picture
+from kinhash.media.pieces import pieces_of
 from kinhash.parts import encoding
 
 _CAMERA_BYTES = 64
@@ -68,6 +69,8 @@ class Maker(Protocol):
 
 @dataclass(frozen=True)
 class ViewMaker:
+    """An item's first row describes its whole picture, and any others its pieces."""
+
     descriptor: Descriptor
     needs_pixels = True
 
@@ -81,7 +84,16 @@ class ViewMaker:
             views = _as_stored(np.stack([tokens_of(item, one).class_token for item in items]))
         else:
             views = describe([one], _pictures(items))
-        return list(views[:, None])
+        return [self._with_pieces(whole, item) for whole, item in zip(views, items, strict=True)]
+
+    def _with_pieces(self, whole: NDArray[np.float16], item: Decoded) -> NDArray[np.float16]:
+        """A film is wide throughout, and each of its frames is composed as one picture."""
+        assert item.picture is not None
+        is_film = item.metadata.duration is not None
+        pieces = [] if is_film else pieces_of(item.picture)
+        if not pieces:
+            return whole[None]
+        return np.vstack([whole, describe([self.descriptor], pieces)])
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ from kinhash.collection.store.catalogue import FileRecord
 from kinhash.collection.store.manifest import FINGERPRINT
 from kinhash.collection.store.unchanged import file_in, is_unchanged
 from kinhash.errors import UnreadableImageError
+from kinhash.media.pieces import is_long
 
 
 def review_format_1_items(update: Update, folder: Path) -> None:
-    """Have the files that format 1 misread, or saw only the first frame of, read again."""
+    """Have the files that format 1 misread, left uncut or saw one frame of, read again."""
     writer = update.writer
     with writer.reading() as catalogue:
         files = catalogue.listing()
@@ -33,9 +34,12 @@ def review_format_1_items(update: Update, folder: Path) -> None:
             if media.was_misread(file_in(folder, still.path)):
                 misread.append(still.id)
 
+    uncut = [one.id for one in stills if is_long(one.item.width or 0, one.item.height or 0)]
+
     with writer.changing(writer.manifest) as catalogue:
-        for name in (FINGERPRINT, *writer.manifest.recipe.view_columns):
-            catalogue.mark_stale(name, misread)
+        catalogue.mark_stale(FINGERPRINT, misread)
+        for name in writer.manifest.recipe.view_columns:
+            catalogue.mark_stale(name, misread + uncut)
     scan = replace(writer.manifest.scan, has_format_1_items=False)
     writer.manifest = replace(writer.manifest, scan=scan)
     unread = dict.fromkeys(one.path for one in first_frames)

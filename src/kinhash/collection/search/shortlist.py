@@ -13,6 +13,7 @@ from kinhash.collection.store.columns import Ids, is_among
 
 SHORTLIST = 1000  # or ten times k, if that is more
 CHECKED_FOR_COPIES = 64
+_LONG_PICTURES = 32  # that are chosen by their pieces, or twice k if that is more
 _MOST_SHARES = 4  # several queries share the shortlist, but each gets at least this share of it
 
 # Given a count, the ids of so many items near each query.
@@ -54,7 +55,9 @@ def shortlist_for(
         nearest = partial(snapshot.index.nearest, vectors, allowed=allowed)
         if len(vectors) == 1 and not is_steered:  # the index's order is then the ranking's
             size = max(CHECKED_FOR_COPIES, 2 * k)
-    return widened(nearest, size, k, certain, allowed, snapshot)
+    views = np.vstack([probe.views for probe in like])
+    long_ones = snapshot.near_by_a_piece(views, max(_LONG_PICTURES, 2 * k), allowed)
+    return widened(nearest, size, k, np.concatenate([certain, long_ones]), allowed, snapshot)
 
 
 def widened(

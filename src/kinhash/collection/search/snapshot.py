@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash.collection.search.pieces import Pieces
 from kinhash.collection.store.blobs import Blobs
 from kinhash.collection.store.catalogue import Catalogue
 from kinhash.collection.store.columns import Ids, Table, Views, as_ids, is_among
@@ -86,6 +87,21 @@ class Snapshot:
     def space(self) -> Space:
         """Where the model compares items."""
         return model_space(self.table)
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        """Those of the long pictures among `ids`, with the views that the model reads."""
+        return Pieces(self.table, self._columns, self.ids)
+
+    @cached_property
+    def pieces_with_words(self) -> Pieces:
+        return Pieces(self.table, [WORDS], self.ids)
+
+    def near_by_a_piece(self, views: Views, count: int, allowed: Ids | None) -> Ids:
+        """The `count` long pictures with the pieces nearest to each of `views`, (n, width)."""
+        if not self.pieces:
+            return as_ids([])
+        return self.pieces.nearest(views, self.model.scaler, count, allowed)
 
     def index_of(self, name: str) -> "ColumnIndex":
         """The index of a column of vectors, over the searchable items that have a row in it."""
@@ -166,14 +182,17 @@ class Snapshot:
         """`vectors` and `codes`, for what is not stored."""
         if self.has_embedding:
             return self.model.embed_and_encode(views)
-        vectors = np.asarray(views, np.float32) if self._has_no_space else self.space.scaled(views)
-        return vectors, self.model.encode(views)
+        return self._vectors_of(views), self.model.encode(views)
 
     def scores(self, queries: Vectors, ids: Ids) -> Scores:
-        """(len(queries), len(ids)); higher is closer."""
+        """(len(queries), len(ids)); higher is closer. A long picture's best piece counts too."""
+        compare = partial(self._compare, queries)
         if self._has_no_space:
-            return self.model.similarity(queries, self.views(ids)).astype(np.float64).clip(-1, 1)
-        return self.space.scores(queries, ids)
+            scores = compare(self.vectors(ids))
+        else:
+            scores = self.space.scores(queries, ids)
+        self.pieces.raise_to_best(scores, ids, self._vectors_of, compare)
+        return scores
 
     def similarity_among(self, ids: Ids) -> "Matrix":
         """The model's own, from -1 to 1 whatever the metric, between some scattered items."""
@@ -199,6 +218,16 @@ class Snapshot:
             recent = [*self._under.items(), (folder, ids)]
             self._under = dict(recent[-_FOLDERS_KEPT:])
         return ids
+
+    def _vectors_of(self, views: Views) -> Vectors:
+        if self.has_embedding:
+            return self.model.embed(views)
+        return np.asarray(views, np.float32) if self._has_no_space else self.space.scaled(views)
+
+    def _compare(self, queries: Vectors, items: Vectors) -> Scores:
+        if self._has_no_space:
+            return self.model.similarity(queries, items).astype(np.float64).clip(-1, 1)
+        return self.space.compare(queries, items)
 
     @cached_property
     def _has_no_space(self) -> bool:

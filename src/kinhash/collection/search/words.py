@@ -9,7 +9,7 @@ from kinhash.collection.search.ranking import UNLIKE_WEIGHT
 from kinhash.collection.search.snapshot import Snapshot
 from kinhash.collection.store.columns import Ids
 from kinhash.collection.store.manifest import WORDS, Blob
-from kinhash.collection.store.spaces import Scores, Vectors
+from kinhash.collection.store.spaces import Scores, Vectors, unit_length
 from kinhash.errors import CollectionError
 
 if TYPE_CHECKING:
@@ -23,11 +23,21 @@ class Words(NamedTuple):
     described_by: Blob
 
     def nearest(self, snapshot: Snapshot, allowed: Ids | None, count: int) -> Ids:
-        return snapshot.index_of(WORDS).nearest(self.direction, count, allowed)
+        """The `count` items that fit best, and the `count` long ones whose pieces do."""
+        ids = snapshot.index_of(WORDS).nearest(self.direction, count, allowed)
+        pieces = snapshot.pieces_with_words
+        if not pieces:
+            return ids
+        return np.union1d(ids, pieces.nearest(self.direction, unit_length, count, allowed))
 
     def fits(self, snapshot: Snapshot, ids: Ids) -> Scores:
-        """For each item, the cosine to the text, less some of that to the unlike words."""
-        return np.asarray(snapshot.table[WORDS].take(ids) @ self.direction[0], np.float64)
+        """For each item, the cosine to the text, less some of that to the unlike words.
+
+        A long picture fits as well as its best piece does, if that is better than the whole.
+        """
+        owners, rows = snapshot.table[WORDS].rows_of(ids)
+        by_row = np.asarray(rows @ self.direction[0], np.float64)
+        return np.maximum.reduceat(by_row, owners.searchsorted(ids))
 
     def require_same_model(self, snapshot: Snapshot) -> None:
         column = snapshot.manifest.column(WORDS)

@@ -27,7 +27,7 @@ class OpenSegment(NamedTuple):
     values: NDArray[Any]
     is_range: bool  # the ids rise by one, so that none need be searched for
 
-    def find(self, ids: Ids) -> tuple[Ids, Ids]:
+    def find(self, ids: Ids, *, first_only: bool) -> tuple[Ids, Ids]:
         """For each row here that belongs to one of `ids`: that id's place, and the row's number."""
         if self.is_range:
             rows = ids - self.ids[0]
@@ -35,6 +35,8 @@ class OpenSegment(NamedTuple):
             return places, rows[places]
         starts = self.ids.searchsorted(ids)
         counts = self.ids.searchsorted(ids, side="right") - starts
+        if first_only:
+            counts = counts.clip(max=1)
         places = np.arange(len(ids)).repeat(counts)
         rows_before = counts.cumsum() - counts
         return places, (starts - rows_before)[places] + np.arange(len(places))
@@ -53,12 +55,18 @@ class OpenColumn:
         ids = np.concatenate([np.empty(0, np.int64), *(one.ids for one in self.segments)])
         return ids if (ids[1:] > ids[:-1]).all() else np.unique(ids)
 
-    def rows_of(self, ids: Ids) -> tuple[Ids, NDArray[Any]]:
+    @cached_property
+    def with_several_rows(self) -> Ids:
+        """The items that have more than one row in some segment, rising."""
+        repeated = [one.ids[1:][np.diff(one.ids) == 0] for one in self.segments if not one.is_range]
+        return np.unique(np.concatenate([np.empty(0, np.int64), *repeated]))
+
+    def rows_of(self, ids: Ids, *, first_only: bool = False) -> tuple[Ids, NDArray[Any]]:
         """All the rows of these items, in their order, and for each row the id of its item."""
         found: list[tuple[Ids, NDArray[Any]]] = []
         wanted = np.arange(len(ids))
         for segment in reversed(self.segments):
-            places, rows = segment.find(ids[wanted])
+            places, rows = segment.find(ids[wanted], first_only=first_only)
             if not len(rows):
                 continue
             found.insert(0, (wanted[places], segment.values[rows]))
@@ -77,8 +85,8 @@ class OpenColumn:
         return ids[all_places[order]], values[order]
 
     def take(self, ids: Ids) -> NDArray[Any]:
-        """The row of each of these items, from a column that has one for each."""
-        owners, values = self.rows_of(ids)
+        """The first row of each of these items. Of a view, that describes the whole picture."""
+        owners, values = self.rows_of(ids, first_only=True)
         if len(owners) != len(ids):
             raise DamageError(f"the column {self.name} lacks rows that it should have")
         return values

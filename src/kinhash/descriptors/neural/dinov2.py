@@ -33,6 +33,7 @@ PUBLISHED = PublishedWeights(
 )
 _PATCH = 14  # pixels a side
 _LARGEST_SIZE = 518  # that it was trained at
+_CENTRE_SPREAD = 0.45  # of each side; a patch at an edge then weighs half of one in the middle
 _MOST_PATCHES = (_LARGEST_SIZE // _PATCH) ** 2
 
 
@@ -168,6 +169,7 @@ def _whole_tokens(sessions: _Sessions, picture: Picture, n_patches: int) -> Toke
     inputs = {
         "patches": patches_of(whole_frame(picture, grid, _PATCH), _PATCH),
         "positions": _positions(sessions.positions, grid),
+        "prior": _centre_prior(grid),
     }
     class_token, context, hidden = sessions.encoder.run(None, inputs)
     return Tokens(class_token[0, 0], context[0], hidden[0, 1:].reshape(*grid, -1))
@@ -181,9 +183,24 @@ def _central_token(sessions: _Sessions, picture: Picture, size: int, corner: int
     inputs = {
         "patches": patches_of(centre_crop(picture, size, size), _PATCH)[:, kept],
         "positions": _positions(sessions.positions, Grid(side, side))[:, kept],
+        "prior": np.zeros(1 + len(kept), np.float32),
     }
     class_token, *_ = sessions.encoder.run(None, inputs)
     return np.asarray(class_token[0, 0])
+
+
+@lru_cache(maxsize=64)
+def _centre_prior(grid: Grid) -> Features:
+    """The logarithm of each token's weight, (1 + rows · columns,). The weights' mean is 1.
+
+    People put their subject near the middle, and the network alone often prefers what is around it.
+    """
+    down = (np.arange(grid.rows) + 0.5) / grid.rows - 0.5
+    across = (np.arange(grid.columns) + 0.5) / grid.columns - 0.5
+    squared_distances = (down[:, None] ** 2 + across**2).ravel()
+    weights = np.exp(-squared_distances / (2 * _CENTRE_SPREAD**2))
+    of_class_token = 1
+    return np.log([of_class_token, *weights / weights.mean()]).astype(np.float32)
 
 
 @lru_cache(maxsize=64)

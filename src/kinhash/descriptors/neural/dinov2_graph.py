@@ -27,7 +27,8 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 def encoder_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:
     """Map one picture's patches to its class token (1, 1, 384), and to the last block's input.
 
-    The inputs are uint8 `patches` (1, n, 14·14·3) and their `positions` (1, n, 384). The last
+    The inputs are uint8 `patches` (1, n, 14·14·3), their `positions` (1, n, 384), and a `prior`
+    (1 + n,) that is added to the class token's scores of attention in the last block. That
     block's input, (1, 1 + n, 384), is given normalised and then as it is.
 
     Parameters
@@ -40,11 +41,13 @@ def encoder_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:
     graph = Graph(weights, quantize)
     patches = Input("patches", np.dtype(np.uint8), (1, "n", 3 * PATCH**2))
     positions = Input("positions", np.dtype(np.float32), (1, "n", WIDTH))
+    prior = Input("prior", np.dtype(np.float32), ("n_tokens",))
     *earlier, last = [_block(graph, f"encoder.layer.{layer}") for layer in range(_LAYERS)]
     x = graph.encode(_embed(graph, patches.name, positions.name), earlier)
     tokens = graph.norm(x, last.first_norm)
-    class_token = graph.norm(graph.last_block(x, tokens, last, position=0), "layernorm")
-    return graph.serialised([patches, positions], [class_token, tokens, x])
+    class_token = graph.last_block(x, tokens, last, position=0, prior=prior.name)
+    class_token = graph.norm(class_token, "layernorm")
+    return graph.serialised([patches, positions, prior], [class_token, tokens, x])
 
 
 def regions_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:

@@ -90,7 +90,7 @@ def grid_for(picture: Picture, n_patches: int) -> Grid:
     height, width = picture.shape[:2]
     aspect = min(max(height, width) / min(height, width), _LONGEST_GRID)
     shorter = max(round(sqrt(n_patches / aspect)), 1)
-    longer = min(round(shorter * aspect), n_patches // shorter)
+    longer = n_patches // shorter
     if longer < shorter:  # rounding up left no room for a square
         shorter = longer
     return Grid(shorter, longer) if width >= height else Grid(longer, shorter)

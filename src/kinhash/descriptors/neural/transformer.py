@@ -168,11 +168,13 @@ class Graph:
         inputs = (levels, weight_levels, bias, step, weight_steps, OMITTED, zero_level)
         return self.fused("QAttention", *inputs, num_heads=attention.n_heads)
 
-    def attend_from_one(self, asker: Tensor | Array, x: Tensor, attention: Attention) -> Tensor:
+    def attend_from_one(
+        self, asker: Tensor | Array, x: Tensor, attention: Attention, prior: Tensor | None = None
+    ) -> Tensor:
         """What one token (1, 1, d) gathers from x (1, n, d).
 
         With one query, the key and value layers can act on it and not on every token. The keys'
-        bias shifts all scores alike, so it is left out.
+        bias shifts all scores alike, so it is left out. A `prior` (n,) is added to the scores.
         """
         head_width = attention.width // attention.n_heads
         head_masks = np.eye(attention.n_heads, dtype=np.float32).repeat(head_width, axis=1)
@@ -182,6 +184,8 @@ class Graph:
         head_queries = self.node("Mul", query, head_masks * head_width**-0.5)  # (1, heads, d)
         head_queries = self.node("MatMul", head_queries, attention.key.weight.T)
         scores = self.node("MatMul", head_queries, self.node("Transpose", x, perm=[0, 2, 1]))
+        if prior:
+            scores = self.node("Add", scores, prior)
         mixed_tokens = self.node("MatMul", self.node("Softmax", scores), x)
         values = self.node("MatMul", mixed_tokens, attention.value.weight)
         joined = self.reduce("ReduceSum", self.node("Mul", values, head_masks), 1)
@@ -212,14 +216,20 @@ class Graph:
             x = self.finish_block(x, attended, block)
         return x
 
-    def last_block(self, x: Tensor, normalised: Tensor, block: Block, position: int) -> Tensor:
+    def last_block(
+        self,
+        x: Tensor,
+        normalised: Tensor,
+        block: Block,
+        position: int,
+        prior: Tensor | None = None,
+    ) -> Tensor:
         """What a block makes of the token at one position alone, (1, 1, d).
 
-        `normalised` is x (1, n, d) after the block's first norm.
+        `normalised` is x (1, n, d) after its first norm. For `prior`, see `attend_from_one`.
         """
-        attended = self.attend_from_one(
-            self.token(normalised, position), normalised, block.attention
-        )
+        asker = self.token(normalised, position)
+        attended = self.attend_from_one(asker, normalised, block.attention, prior)
         return self.finish_block(self.token(x, position), attended, block)
 
     def _constant(self, array: NDArray[Any]) -> Tensor:
