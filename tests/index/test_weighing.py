@@ -46,7 +46,7 @@ def estimated_cosines(query, blocks):
     positive, negative = rounding.round_query(query, 1.0, blocks, lists, n_rounds)
     n_digits = digits_for(max(positive, negative))
     out = np.empty((n_digits + 1, 8), np.uint64)
-    weigh(blocks, 0, 0, 512, lists, n_rounds, np.zeros(8, np.int64), out)
+    weigh(blocks, 0, np.zeros(2, np.int64), 512, lists, n_rounds, np.zeros(8, np.int64), out)
     cosines = np.empty(512)
     for lane in range(512):
         total = sum_of(out, lane // 64, lane % 64) - 2 ** (n_digits - 1)
@@ -86,10 +86,36 @@ def test_packing_is_wrong_by_at_most_half_a_step():
     assert (errors.max(axis=1) < np.abs(residuals).max(axis=1) / 4000 + 5e-7).all()
 
 
-def test_tiles_give_products_and_distances():
+def true_costs(queries, rows, is_dot):
+    queries = queries.astype(float)
+    return -queries @ rows.T if is_dot else ((queries[:, None] - rows) ** 2).sum(axis=2)
+
+
+@pytest.mark.parametrize("is_dot", [True, False])
+@pytest.mark.parametrize("width", [32, 4096])
+def test_least_costs_are_just_under_the_true_ones(is_dot, width):
     random = np.random.default_rng(0)
-    queries, rows = np.split(random.normal(size=(77, 32)).astype(np.float32), [7])
-    products = tiles.compared(queries, tiles.tiled(rows), True)
-    squares = tiles.compared(queries, tiles.tiled(rows), False)
-    assert_allclose(products[:, :70], queries @ rows.T, atol=1e-5)
-    assert_allclose(squares[:, :70], ((queries[:, None] - rows) ** 2).sum(axis=2), rtol=1e-5)
+    vectors = random.normal(size=(77, width))
+    vectors[::5] = np.sign(vectors[0])  # every value rounds the same way
+    vectors[1::5, 1:] = 0  # one value has all the length
+    vectors *= np.logspace(-3, 3, 77)[random.permutation(77), None]
+    queries, rows = np.split(vectors.astype(np.float32), [7])
+    least = tiles.least_costs(queries, tiles.tiled(rows, np.zeros(width, np.float32), is_dot))
+    assert (least[:, 70:] == np.inf).all()
+    costs = true_costs(queries, rows, is_dot)
+    sizes = np.outer(np.linalg.norm(queries, axis=1), np.linalg.norm(rows, axis=1))
+    rounding = 1e-6 * np.abs(costs)
+    assert (least[:, :70] <= costs + rounding).all()
+    assert (least[:, :70] >= costs - rounding - sizes * np.sqrt(width) / 7000).all()
+
+
+def test_distances_are_nearly_right_in_tight_clusters_too():
+    random = np.random.default_rng(0)
+    spreads = np.logspace(-5, 0, 7).repeat(11)[:, None]
+    vectors = random.normal(size=(7, 64)).repeat(11, axis=0) + spreads * random.normal(
+        size=(77, 64)
+    )
+    rows = vectors.astype(np.float32)
+    queries = rows[::6].copy()
+    costs = tiles.costs(queries, tiles.tiled(rows, np.median(rows, axis=0), False), rows)
+    assert_allclose(costs[:, :77], true_costs(queries, rows, False), rtol=0.01)

@@ -50,7 +50,16 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     Numba counts references to arrays with atomic instructions, over which threads would contend.
     Floats may be added in any order.
     """
-    options: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+    return _step(function, is_inlined=True)
+
+
+def called(function: Callable[P, R]) -> Callable[P, R]:
+    """As `inlined`, for a long step with several callers, which is quicker to compile once."""
+    return _step(function, is_inlined=False)
+
+
+def _step(function: Callable[P, R], is_inlined: bool) -> Callable[P, R]:
+    options: dict[str, Any] = {"_nrt": False, "forceinline": is_inlined, "no_cpython_wrapper": True}
     step = numba.njit(error_model="numpy", fastmath={"reassoc", "contract"}, **options)(function)
     return cast(Callable[P, R], step)
 

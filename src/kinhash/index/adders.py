@@ -125,6 +125,7 @@ class VectorEmitter:
         builder = self.builder
         variables = [cgutils.alloca_once_value(builder, digit) for digit in sums]
         with cgutils.for_range(builder, n_rounds) as loop:
+            self.start_round()
             round_start = builder.mul(loop.index, I64(_OFFSET_BYTES * PLANES_A_ROUND))
             planes = self._planes(block, builder.gep(offsets, [round_start]), ahead)
             counts = self.count(planes, _DIGITS_A_ROUND)
@@ -132,6 +133,9 @@ class VectorEmitter:
             *totals, _ = self.add(so_far, counts, next(planes))
             self.assign(variables, totals)
         return [builder.load(variable) for variable in variables]
+
+    def start_round(self) -> None:
+        """Emit whatever else is to be done once a round."""
 
     def reaches(self, sums: Digits, thresholds: Value) -> Value:
         """Lanes with sum >= threshold: those where sum + ~threshold + 1 carries out.

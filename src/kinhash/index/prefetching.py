@@ -6,6 +6,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from kinhash._util.jit import inlined, signed
+from kinhash.index.arrays import CACHE_LINE
 
 _I32 = ir.IntType(32)
 _FOR_READING = _I32(0)
@@ -31,3 +35,24 @@ def _prefetch(_: Any, address: Any) -> Any:
 
 
 prefetch: Any = intrinsic(_prefetch)
+
+
+@inlined
+def address_of(array: NDArray[Any], place: int) -> int:
+    """Where `array[place]` starts."""
+    address: int = signed(array.ctypes.data) + place * array.strides[0]
+    return address
+
+
+@inlined
+def prefetch_item(array: NDArray[Any], place: int) -> None:
+    """Prefetch the start of `array[place]`."""
+    prefetch(address_of(array, place))
+
+
+@inlined
+def prefetch_whole(array: NDArray[Any], place: int) -> None:
+    """Prefetch all of `array[place]`."""
+    start = address_of(array, place)
+    for address in range(start - start % CACHE_LINE, start + array.strides[0], CACHE_LINE):
+        prefetch(address)

@@ -19,7 +19,14 @@ from kinhash.index.heaps import Best
 from kinhash.index.simd import signed_sum
 from kinhash.index.state import State
 from kinhash.index.sums import lowest_bit
-from kinhash.index.weighted_sums import MOST_DIGITS, as_threshold, close_list, digits_for, weigh
+from kinhash.index.weighted_sums import (
+    MOST_DIGITS,
+    as_threshold,
+    close_list,
+    digits_for,
+    stream_blocks,
+    weigh,
+)
 
 # What rounding may cost, in standard deviations of a score. Less takes more planes, and more lets
 # more codes through.
@@ -28,7 +35,6 @@ _MOST_POWERS = 7
 _FLOAT_ERROR = 1e-5  # of a sum, as a share of its terms' sizes
 _TIMES_THE_HAMMING_SCAN = 3
 _QUERIES_A_TASK = 128
-_QUERIES_THAT_PREFETCH = 2  # between them, they need nearly every plane
 
 
 class _Rounded(NamedTuple):
@@ -147,6 +153,7 @@ def _scan(
     rounded = _rounded(queries, 8 * n_bytes, blocks)
     best = heaps.none_yet(len(queries), k)
     thresholds = np.empty(PLANE_WORDS, np.int64)
+    stream = np.empty(2, np.int64)
     out = np.empty((MOST_DIGITS + 1, PLANE_WORDS), np.uint64)
     hits = np.empty((len(queries), PLANE_WORDS), np.uint64)
     rows = np.empty(LANES, np.int64)
@@ -154,7 +161,8 @@ def _scan(
     for block in range(start // LANES, (stop + LANES - 1) // LANES):
         if control[STOPPED]:
             break
-        _find_hits(blocks, block, alive, rounded, best, thresholds, out, hits)
+        stream_blocks(stream, blocks, block + 1, block + 2)
+        _find_hits(blocks, block, stream, alive, rounded, best, thresholds, out, hits)
         n_rows = _rows_hit(hits, block, stop, rows, places)
         if n_rows:  # the codes are read once for all queries
             codes = bit_planes.read(blocks, n_bytes, rows[:n_rows])
@@ -166,6 +174,7 @@ def _scan(
 def _find_hits(
     blocks: Blocks,
     block: int,
+    stream: Integers,
     alive: RowMask,
     rounded: _Rounded,
     best: Best,
@@ -182,8 +191,7 @@ def _find_hits(
             thresholds[word] = threshold
         n_rounds = rounded.n_rounds[q, : rounded.n_lists[q]]
         lists = rounded.lists[q]
-        ahead = block + 1 if q < _QUERIES_THAT_PREFETCH else block
-        weigh(blocks, block, ahead, LANES, lists, n_rounds, thresholds, out[: n_digits + 1])
+        weigh(blocks, block, stream, LANES, lists, n_rounds, thresholds, out[: n_digits + 1])
         for word in range(PLANE_WORDS):
             hits[q, word] = out[0, word] & alive[PLANE_WORDS * block + word]
 

@@ -21,14 +21,8 @@ FLOATS = ir.VectorType(F32, WIDTH)
 class FloatEmitter:
     """Emits arithmetic on the arrays that a step was given."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, values: list[Value]) -> None:
+    def __init__(self, builder: Any) -> None:
         self.builder = builder
-        self.arguments = [
-            context.make_array(kind)(context, builder, value)
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
 
     def pointer(self, array: Any, place: Value, count: int) -> Value:
         """Point to `count` elements of an array, from `place` on."""
@@ -38,6 +32,9 @@ class FloatEmitter:
 
     def load(self, array: Any, place: Value, count: int = WIDTH) -> Value:
         return self.builder.load(self.pointer(array, place, count), align=1)
+
+    def element(self, array: Any, place: Value) -> Value:
+        return self.builder.load(self.builder.gep(array.data, [place]))
 
     def store(self, vector: Value, array: Any, place: Value) -> None:
         self.builder.store(vector, self.pointer(array, place, vector.type.count), align=1)
@@ -67,19 +64,42 @@ class FloatEmitter:
         self.builder.store(self.multiply_add(x, y, self.builder.load(variable)), variable)
 
     def multiply_add(self, x: Value, y: Value, z: Value) -> Value:
-        signature = ir.FunctionType(FLOATS, [FLOATS] * 3)
-        name = f"llvm.fmuladd.v{WIDTH}f32"
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(function, [x, y, z])
+        return self._call("fmuladd", x, y, z)
+
+    def nearest_whole(self, floats: Value) -> Value:
+        return self._call("rint", floats)
+
+    def _call(self, name: str, *vectors: Value) -> Value:
+        """Call one of LLVM's intrinsics, from vectors of floats to another."""
+        kind = vectors[0].type
+        signature = ir.FunctionType(kind, [kind] * len(vectors))
+        full_name = f"llvm.{name}.v{kind.count}f32"
+        function = cgutils.get_or_insert_function(self.builder.module, signature, full_name)
+        return self.builder.call(function, vectors)
 
     def total(self, variables: list[Value]) -> Value:
         """The sum of every element of `new_sums`."""
         vector = self.builder.load(variables[0])
         for variable in variables[1:]:
             vector = self.builder.fadd(vector, self.builder.load(variable))
+        return self.folded(vector, self.builder.fadd)
+
+    def folded(self, vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
+        """Combine a vector's halves until one element is left."""
         while vector.type.count > 1:
-            vector = self.builder.fadd(*self.halves(vector))
+            vector = combine(*self.halves(vector))
         return self.builder.extract_element(vector, I32(0))
+
+
+def _opened(context: Any, builder: Any, kind: Any, value: Value) -> Any:
+    """An array with its fields by name, a tuple as a list of the same, or else the value."""
+    if isinstance(kind, types.Array):
+        return context.make_array(kind)(context, builder, value)
+    if isinstance(kind, types.BaseTuple):
+        kinds: Any = kind
+        members = zip(kinds, cgutils.unpack_tuple(builder, value), strict=True)
+        return [_opened(context, builder, *member) for member in members]
+    return value
 
 
 def step(result: Any) -> Callable[[Callable[..., Value]], Any]:
@@ -87,10 +107,8 @@ def step(result: Any) -> Callable[[Callable[..., Value]], Any]:
 
     def decorate(function: Callable[..., Value]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: list[Value]) -> Value:
-            kinds = signature.args[0]
-            arguments = cgutils.unpack_tuple(builder, values[0])
-            emitter = FloatEmitter(context, builder, result(*kinds), arguments)
-            return function(emitter, *emitter.arguments)
+            arguments = _opened(context, builder, signature.args[0], values[0])
+            return function(FloatEmitter(builder), *arguments)
 
         def define(_: Any, *kinds: Any) -> Any:
             return result(types.StarArgTuple.from_types(kinds)), emit
@@ -106,7 +124,7 @@ def signed_sum(emitter: FloatEmitter, values: Any, words: Any) -> Value:
     builder = emitter.builder
     sums = emitter.new_sums(2)
     with cgutils.for_range(builder, words.nitems) as loop:
-        word = builder.load(builder.gep(words.data, [loop.index]))
+        word = emitter.element(words, loop.index)
         for part in range(64 // WIDTH):
             bits = builder.trunc(builder.lshr(builder.not_(word), I64(WIDTH * part)), I32)
             shifts = ir.VectorType(I32, WIDTH)([31 - lane for lane in range(WIDTH)])
@@ -126,6 +144,18 @@ def bits_above(emitter: FloatEmitter, values: Any, first: Value, bound: Value) -
     floats = emitter.load(values, first, 64)
     is_above = emitter.builder.fcmp_ordered(">", floats, emitter.repeat(bound, 64))
     return emitter.builder.bitcast(is_above, I64)
+
+
+@step(types.int64)
+def count_below(emitter: FloatEmitter, values: Any, bound: Value) -> Value:
+    """How many of a multiple of 16 floats are below a float32."""
+    builder = emitter.builder
+    integers = ir.VectorType(I32, WIDTH)
+    counts = cgutils.alloca_once_value(builder, integers(0))
+    with cgutils.for_range_slice(builder, I64(0), values.nitems, I64(WIDTH)) as (start, _):
+        is_below = builder.fcmp_ordered("<", emitter.load(values, start), emitter.repeat(bound))
+        builder.store(builder.add(builder.load(counts), builder.zext(is_below, integers)), counts)
+    return builder.zext(emitter.folded(builder.load(counts), builder.add), I64)
 
 
 @step(types.int64)

@@ -15,12 +15,15 @@ from numpy.typing import NDArray
 
 from kinhash._util.jit import inlined, signed
 from kinhash.index.adders import I8, I64, PLANES_A_ROUND, Digits, Value, VectorEmitter
-from kinhash.index.arrays import Blocks, Integers, Planes
+from kinhash.index.arrays import CACHE_LINE, Blocks, Integers, Planes
 from kinhash.index.bit_planes import PLANE_BYTES
+from kinhash.index.prefetching import address_of
 
 # Each size of sum is compiled, so there are few.
 DIGIT_COUNTS = (9, 12, 16)
 MOST_DIGITS = DIGIT_COUNTS[-1]
+
+_LINES_A_ROUND = 16
 
 # (n_lists, room): planes' offsets in a block. Each power has one to subtract, then one to add.
 PlaneLists = NDArray[np.uint32]
@@ -30,7 +33,7 @@ class _Job(NamedTuple):
     """One block and one query. The first six are addresses."""
 
     block: int
-    ahead: int
+    stream: int
     lists: int
     n_rounds: int
     thresholds: int
@@ -68,10 +71,26 @@ def close_list(lists: PlaneLists, which: int, length: int, blocks: Blocks) -> in
 
 
 @inlined
+def stream_blocks(stream: Integers, blocks: Blocks, first: int, stop: int) -> None:
+    """Aim a stream, which is two addresses, at some blocks.
+
+    A query needs most of a block's planes, and memory gives them soonest whole and in order.
+    """
+    stream[0] = address_of(blocks, first)
+    stream[1] = address_of(blocks, stop)
+
+
+@inlined
+def has_run_dry(stream: Integers) -> bool:
+    """Whether all of a stream has been asked for."""
+    return bool(stream[0] >= stream[1])
+
+
+@inlined
 def weigh(
     blocks: Blocks,
     block: int,
-    ahead: int,
+    stream: Integers,
     n_lanes: int,
     lists: PlaneLists,
     n_rounds: Integers,
@@ -82,8 +101,10 @@ def weigh(
 
     Parameters
     ----------
-    block, ahead
-        The block to add up, and one to prefetch, unless it is the same.
+    block
+        The block to add up.
+    stream
+        What to prefetch meanwhile, from `stream_blocks`. It moves on.
     n_lanes
         How many lanes matter. What `out` gets for later ones is undefined.
     lists, n_rounds
@@ -93,10 +114,9 @@ def weigh(
     out
         Gets the hits and the digits. Its length, less one, must be in `DIGIT_COUNTS`.
     """
-    first = signed(blocks.ctypes.data)
     job = _Job(
-        first + block * blocks.strides[0],
-        first + ahead * blocks.strides[0],
+        address_of(blocks, block),
+        signed(stream.ctypes.data),
         signed(lists.ctypes.data),
         signed(n_rounds.ctypes.data),
         signed(thresholds.ctypes.data),
@@ -151,8 +171,6 @@ class _WeighingEmitter(VectorEmitter):
         builder = self.builder
         job = self.job
         block = builder.gep(job.block, [start])
-        is_first = builder.icmp_signed("==", start, I64(0))
-        prefetches = builder.and_(is_first, builder.icmp_unsigned("!=", job.ahead, job.block))
         variables = [cgutils.alloca_once_value(builder, self.vector(0)) for _ in range(n_digits)]
         with cgutils.for_range(builder, job.n_lists) as loop:
             starts_a_power = builder.icmp_signed("==", builder.and_(loop.index, I64(1)), I64(0))
@@ -162,14 +180,20 @@ class _WeighingEmitter(VectorEmitter):
             flipped = [builder.not_(builder.load(variable)) for variable in variables]
             offsets = builder.gep(job.lists, [builder.mul(loop.index, job.list_bytes)])
             n_rounds = self.pointer(job.n_rounds, builder.mul(loop.index, I64(8)), I64)
-            with builder.if_else(prefetches) as branches:
-                for branch, ahead in zip(branches, (job.ahead, None), strict=True):
-                    with branch:
-                        count = builder.load(n_rounds)
-                        self.assign(
-                            variables, self.add_planes(flipped, block, offsets, count, ahead)
-                        )
+            totals = self.add_planes(flipped, block, offsets, builder.load(n_rounds), None)
+            self.assign(variables, totals)
         return [builder.load(variable) for variable in variables]
+
+    def start_round(self) -> None:
+        builder = self.builder
+        variable = self.pointer(self.job.stream, 0, I64)
+        start = builder.load(variable)
+        stop = builder.load(self.pointer(self.job.stream, 8, I64))
+        with builder.if_then(builder.icmp_signed("<", start, stop)):
+            address = builder.inttoptr(start, I8.as_pointer())
+            for line in range(_LINES_A_ROUND):
+                self.prefetch(address, CACHE_LINE * line)
+            builder.store(builder.add(start, I64(CACHE_LINE * _LINES_A_ROUND)), variable)
 
 
 def _weigh_definition(_: Any, job: Any) -> Any:

@@ -11,8 +11,9 @@ from kinhash.collection.search.query import Probe
 from kinhash.collection.search.shortlist import CHECKED_FOR_COPIES, Shortlist
 from kinhash.collection.search.snapshot import Snapshot
 from kinhash.collection.store.columns import Ids, is_among
-from kinhash.collection.store.spaces import Metric, Scores
+from kinhash.collection.store.spaces import Scores
 from kinhash.hashers.core.arrays import Matrix
+from kinhash.index.vectors.metrics import Metric
 
 UNLIKE_WEIGHT = 0.5
 _WORDS_GAIN = 6  # pictures' cosines to words spread so many times less than to an example

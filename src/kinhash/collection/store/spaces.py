@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinhash.collection.store.columns import Ids, Table, Views
 from kinhash.collection.store.manifest import DEFAULT_METHOD, EMBEDDING, VECTORS, WORDS
+from kinhash.index.vectors.metrics import MAX_FEATURES, Metric, checked_metric
 
-Metric = Literal["cosine", "dot", "euclidean"]
 Vectors = NDArray[np.float32]
 Scores = NDArray[np.float64]
 
@@ -84,14 +83,11 @@ def model_space(table: Table) -> Space:
     widths = manifest.recipe.widths
     if fit.metric == "cosine" and len(widths) > 1:
         return Space(table, fit.columns, "cosine", partial(_with_unit_views, widths))
-    metrics: dict[str, Metric] = {"cosine": "cosine", "dot": "dot", "euclidean": "euclidean"}
-    return Space(table, fit.columns, metrics[fit.metric])
+    return Space(table, fit.columns, checked_metric(fit.metric))
 
 
 def model_column(table: Table) -> str | None:
     """The one column of the model's space, or None if the shortlist comes from the codes."""
-    from kinhash.index.vectors.metrics import MAX_FEATURES
-
     fit = table.manifest.fit
     if not fit or fit.method != DEFAULT_METHOD:
         return None

@@ -24,11 +24,15 @@ N_RUNGS = 20
 RUNG = np.dtype([("nines", float), ("reach", float), ("doubt", float)])
 _FIRST_REACH = 0.05
 _REACH_A_RUNG = 1.5
+_NINES_A_RUNG = 1.4  # about how they grow
 _WIDEST_GAP = 0.4  # in nines
 _ENOUGH_NINES = 2.1  # a recall above the last rung's visits every partition
 _UTMOST = Effort(reach=1e30, doubt=4.0)
+_USUAL_LEAD = 0.9  # errors of an estimate, by which most results beat the bar
 # Other queries may be a little harder than the index's own rows.
 _SHARE_OF_MISSES_TO_USE = 0.9
+# Less would be hardly faster, and would leave unusual queries far short of it.
+_LEAST_RECALL = 0.85
 
 # Given a number of queries, k and an effort: the closeness of the k best, (n_queries, k). The
 # queries are stored rows, which are left out of the search.
@@ -60,6 +64,9 @@ class Calibration:
         return effort
 
 
+UNTRIED = Calibration(0, np.zeros((len(DEPTHS), N_RUNGS), RUNG))  # any recall takes the utmost
+
+
 def calibrated(n_rows: int, search: Search) -> Calibration:
     ladders = [_ladder(search, *size) for size in zip(_QUERIES_AT_DEPTH, DEPTHS, strict=True)]
     return Calibration(n_rows, np.array(ladders))
@@ -80,7 +87,7 @@ def _ladder(search: Search, n_queries: int, k: int) -> NDArray[np.void]:
     while len(rungs) < N_RUNGS and rungs[-1][0] < _ENOUGH_NINES:
         nines, reach, doubt = rungs[-1]
         reach = max(_REACH_A_RUNG * reach, _FIRST_REACH)
-        rungs.append(rung(Effort(reach, max(doubt, _doubt(10**-nines)))))
+        rungs.append(rung(Effort(reach, max(doubt, _doubt(10 ** -(_NINES_A_RUNG * nines))))))
     while len(rungs) < N_RUNGS:
         gaps = np.diff([min(nines, _ENOUGH_NINES) for nines, _, _ in rungs])
         if gaps.max(initial=0) <= _WIDEST_GAP:
@@ -94,7 +101,7 @@ def _ladder(search: Search, n_queries: int, k: int) -> NDArray[np.void]:
 
 
 def _effort(recall: float, ladder: NDArray[np.void]) -> Effort:
-    misses = _SHARE_OF_MISSES_TO_USE * (1 - recall)
+    misses = _SHARE_OF_MISSES_TO_USE * (1 - max(recall, _LEAST_RECALL))
     above = int(np.searchsorted(ladder["nines"], _nines(misses)))
     if above == N_RUNGS:
         return _UTMOST
@@ -106,8 +113,8 @@ def _effort(recall: float, ladder: NDArray[np.void]) -> Effort:
 
 
 def _doubt(misses: float) -> float:
-    """At which an estimate loses that share of the rows that only just beat the bar."""
-    return -NormalDist().inv_cdf(min(misses, 0.5))
+    """At which estimates lose a small part of that share of the results."""
+    return max(-NormalDist().inv_cdf(min(misses, 0.5)) - _USUAL_LEAD, 0.0)
 
 
 def _nines(misses: float) -> float:

@@ -1,6 +1,7 @@
 """Choosing the centres of partitions, by k-means on a sample, and the partitions of each row."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from kinhash._util.jit import compiled
 from kinhash.index import parallel
 from kinhash.index.arrays import Floats, Integers, divide_up
 from kinhash.index.control import Control
-from kinhash.index.simd import WIDTH, lowest_place
+from kinhash.index.simd import lowest_place
 from kinhash.index.vectors import tiles
 
 SAMPLE_A_CENTRE = 64
@@ -18,21 +19,43 @@ _MOST_COST = 3  # of a second centre, in squared distances to the first
 _DISTANCES_AT_ONCE = 1 << 17
 
 
-def homes_of(vectors: Floats, centre_tiles: Floats, between: Floats) -> Integers:
-    """For each padded vector, its nearest centre and a second: (n, 2).
+class Centres:
+    """Padded vectors (n_centres, width), ready to be compared with others by distance."""
 
-    A query misses a row when it lies along the row's residual, so the second centre is a near one
-    whose residual points another way (SOAR: Sun et al., 2023). If none serves, it is the first.
+    def __init__(self, vectors: Floats) -> None:
+        self.vectors = vectors
+        self.tiles = tiles.tiled(vectors, np.median(vectors, axis=0), False)
 
-    Parameters
-    ----------
-    between
-        The squared distances between centres, from `tiles.compared`.
-    """
-    homes = np.empty((len(vectors), 2), np.int64)
-    for some, distances in _distances(vectors, centre_tiles):
-        _choose(distances, between, homes[some])
-    return homes
+    def distances(self, rows: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Squared distances, for as many rows at a time as leaves them in the cache.
+
+        Spare columns are infinite.
+        """
+        n_at_once = 4 * divide_up(_DISTANCES_AT_ONCE, 4 * len(self.vectors))
+        for first in range(0, len(rows), n_at_once):
+            some = slice(first, first + n_at_once)
+            yield some, tiles.costs(rows[some], self.tiles, self.vectors)
+
+    def homes_of(self, rows: Floats) -> Integers:
+        """For each padded row, its nearest centre and a second: (n, 2).
+
+        A query misses a row when it lies along the row's residual, so the second centre is a near
+        one whose residual points another way (SOAR: Sun et al., 2023). If none serves, it is the
+        first.
+        """
+        homes = np.empty((len(rows), 2), np.int64)
+        for some, distances in self.distances(rows):
+            _choose(distances, self._between, homes[some])
+        return homes
+
+    @cached_property
+    def _between(self) -> Floats:
+        return tiles.costs(self.vectors, self.tiles, self.vectors)
+
+    @property
+    def nbytes(self) -> int:
+        """Of what it has worked out so far."""
+        return sum(part.nbytes for part in list(vars(self).values())) - self.vectors.nbytes
 
 
 @compiled
@@ -40,8 +63,6 @@ def _choose(distances: Floats, between: Floats, homes: Integers) -> None:
     n_centres = len(between)
     for i in range(len(distances)):
         costs = distances[i]
-        for spare in range(n_centres, len(costs)):
-            costs[spare] = np.inf
         home = lowest_place(costs)
         square = costs[home]
         weight = np.float32(_COST_OF_ALIGNMENT / 4 / max(square, 1e-30))
@@ -52,14 +73,6 @@ def _choose(distances: Floats, between: Floats, homes: Integers) -> None:
         second = lowest_place(costs)
         homes[i, 0] = home
         homes[i, 1] = second if costs[second] < _MOST_COST * square else home
-
-
-def _distances(vectors: Floats, centre_tiles: Floats) -> Iterator[tuple[slice, Floats]]:
-    """Squared distances, for as many vectors at a time as leaves them in the cache."""
-    n_at_once = 4 * divide_up(_DISTANCES_AT_ONCE, 4 * WIDTH * len(centre_tiles))
-    for first in range(0, len(vectors), n_at_once):
-        some = slice(first, first + n_at_once)
-        yield some, tiles.compared(vectors[some], centre_tiles, False)
 
 
 def centres_for(sample: Floats, count: int, thread_limit: int | None) -> Floats:
@@ -75,12 +88,12 @@ def centres_for(sample: Floats, count: int, thread_limit: int | None) -> Floats:
 
 
 def _nearest_centres(sample: Floats, centres: Floats, thread_limit: int | None) -> Integers:
-    centre_tiles = tiles.tiled(centres)
+    ready = Centres(centres)
     homes = np.empty(len(sample), np.int64)
 
     def assign(run: slice, _: Control) -> None:
-        for some, distances in _distances(sample[run], centre_tiles):
-            homes[run][some] = distances[:, : len(centres)].argmin(axis=1)
+        for some, distances in ready.distances(sample[run]):
+            homes[run][some] = distances.argmin(axis=1)
 
     parallel.in_runs(assign, len(sample), centres.size, thread_limit)
     return homes

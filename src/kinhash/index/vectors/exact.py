@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinhash.index.arrays import Floats, RowNumbers, divide_up, resized
-from kinhash.index.vectors.metrics import Metric, charges
+from kinhash.index.vectors.metrics import Metric, as_scores, charges
 from kinhash.index.vectors.state import VectorState
 
 EXACT_ROWS = 16_384
@@ -42,15 +42,15 @@ class ExactState(VectorState):
         rows = self.rows()
         if len(rows) < _SHARE_TO_GATHER * self.n_rows:
             gathered = self.moved_into(self.empty(self.n_features, self.metric))
-            places, closeness = gathered.nearest(queries, k, recall, thread_limit)
-            return rows[places], closeness
+            places, scores = gathered.nearest(queries, k, recall, thread_limit)
+            return rows[places], scores
         n_at_once = divide_up(_SCORES_AT_ONCE, self.n_rows)
         found = [
             self._nearest(queries[first : first + n_at_once], rows, k)
             for first in range(0, len(queries), n_at_once)
         ]
         best_rows, best_closeness = zip(*found, strict=True)
-        return np.vstack(best_rows), np.vstack(best_closeness)
+        return np.vstack(best_rows), as_scores(np.vstack(best_closeness), queries, self.metric)
 
     def _nearest(self, queries: Floats, rows: RowNumbers, k: int) -> tuple[RowNumbers, Floats]:
         """One product in float32 rules most rows out. The rest are compared in float64."""

@@ -1,6 +1,4 @@
-"""Scoring every live row of a partitioned index: for narrow filters, and for a recall of 1."""
-
-from typing import Any
+"""The best of all live rows of a partitioned index: for narrow filters, and for a recall of 1."""
 
 import numpy as np
 
@@ -9,12 +7,12 @@ from kinhash.index import heaps
 from kinhash.index.arrays import Floats, RowNumbers
 from kinhash.index.control import STOPPED, Control
 from kinhash.index.heaps import Best
-from kinhash.index.simd import bits_above
-from kinhash.index.sums import lowest_bit
+from kinhash.index.simd import lowest_place
 from kinhash.index.vectors import packing, tiles
 from kinhash.index.vectors.packing import Packed
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 1024
+_QUERIES_AT_ONCE = 32
 _ROWS_AHEAD = 8
 _QUERIES_WORTH_UNPACKING = 12
 
@@ -23,6 +21,7 @@ _QUERIES_WORTH_UNPACKING = 12
 def nearest(
     packed: Packed,
     centres: Floats,
+    origin: Floats,
     is_dot: bool,
     rows: RowNumbers,
     queries: Floats,
@@ -36,16 +35,20 @@ def nearest(
             break
         some = rows[first : first + _ROWS_AT_ONCE]
         if len(queries) < _QUERIES_WORTH_UNPACKING:
-            _offer_packed(packed, centres, is_dot, some, queries, best)
-        else:
-            row_tiles = tiles.tiled(packing.unpacked(packed, centres, some))
-            _offer_compared(packed, is_dot, some, tiles.compared(queries, row_tiles, is_dot), best)
+            _offer_all(packed, centres, is_dot, some, queries, best)
+            continue
+        row_tiles = tiles.tiled(packing.unpacked(packed, centres, some), origin, is_dot)
+        for start in range(0, len(queries), _QUERIES_AT_ONCE):
+            group = slice(start, start + _QUERIES_AT_ONCE)
+            table = tiles.least_costs(queries[group], row_tiles)
+            its_best = Best(best.scores[group], best.rows[group])
+            _offer_hopeful(packed, centres, is_dot, some, queries[group], its_best, table)
     heaps.sort(best)
     return best
 
 
 @inlined
-def _offer_packed(
+def _offer_all(
     packed: Packed, centres: Floats, is_dot: bool, rows: RowNumbers, queries: Floats, best: Best
 ) -> None:
     for i in range(len(rows)):
@@ -56,18 +59,22 @@ def _offer_packed(
 
 
 @inlined
-def _offer_compared(packed: Packed, is_dot: bool, rows: RowNumbers, table: Any, best: Best) -> None:
-    """`table` has each query's dot products with the rows, or else its squared distances."""
-    for q in range(len(table)):
-        closeness = table[q]
-        if not is_dot:
-            for i in range(len(closeness)):
-                closeness[i] = -closeness[i]
-        for start in range(0, len(rows), 64):
-            closer = bits_above(closeness, start, best.scores[q, 0])
-            while closer:
-                i = start + lowest_bit(closer)
-                closer &= closer - np.uint64(1)
-                if i < len(rows):
-                    charge = np.float32(packed.facts[rows[i]].charge)
-                    heaps.offer(best, q, closeness[i] - charge, rows[i])
+def _offer_hopeful(
+    packed: Packed,
+    centres: Floats,
+    is_dot: bool,
+    rows: RowNumbers,
+    queries: Floats,
+    best: Best,
+    least_costs: Floats,
+) -> None:
+    """Score rows in the order of their least costs, until none can be among the best."""
+    for q in range(len(queries)):
+        costs = least_costs[q]
+        for _ in range(len(rows)):
+            i = lowest_place(costs)
+            if -costs[i] < best.scores[q, 0]:
+                break
+            costs[i] = np.inf
+            closeness = packing.closeness(queries[q], packed, centres, rows[i], is_dot)
+            heaps.offer(best, q, closeness, rows[i])

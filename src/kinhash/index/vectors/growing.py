@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinhash.index.arrays import Floats, Ids, divide_up
-from kinhash.index.vectors import calibration, packing, tiles, turning
-from kinhash.index.vectors.centres import SAMPLE_A_CENTRE, centres_for
+from kinhash.index.arrays import Floats, Ids, RowNumbers, divide_up
+from kinhash.index.vectors import calibration, packing, turning
+from kinhash.index.vectors.centres import SAMPLE_A_CENTRE, Centres, centres_for
 from kinhash.index.vectors.layout import LONGEST, laid_out, residual_lengths
 from kinhash.index.vectors.metrics import prepared
+from kinhash.index.vectors.packing import Packed
 from kinhash.index.vectors.partitioned import Arrangement, PartitionedState, Partitions
 from kinhash.index.vectors.probing import Effort
 from kinhash.index.vectors.state import VectorState
@@ -42,8 +43,6 @@ def grown(
     n_rows = state.n_rows + len(vectors)
     if not isinstance(state, PartitionedState) or n_rows > _GROWTH_TO_PARTITION * state.n_fitted:
         return partitioned(state, vectors, ids, thread_limit)
-    assert state.arrangement
-    assert state.calibration
     after = _with_recent_rows(replace(state, thread_limit=thread_limit).plus(vectors, ids))
     if n_rows > _GROWTH_TO_LAY_OUT * state.arrangement.n_laid_out:
         after = _arranged(_with_centres_for_strays(after))
@@ -63,11 +62,15 @@ def partitioned(
     sample = _sample(state, vectors, SAMPLE_A_CENTRE * n_centres, random)
     centres = centres_for(packing.padded(sample, width), n_centres, thread_limit)
     n_bits = max(64 * divide_up(width, 64), _FEWEST_BITS)
+    partitions = Partitions(centres, turning.random_signs(n_bits, random), state.metric == "dot")
+    no_rows = packing.no_rows(width)
     empty = PartitionedState(
         n_features=state.n_features,
         metric=state.metric,
-        partitions=Partitions(centres, turning.random_signs(n_bits, random), state.metric == "dot"),
-        packed=packing.no_rows(width),
+        partitions=partitions,
+        packed=no_rows,
+        arrangement=_arrangement(partitions, no_rows, np.empty(0, np.int64), 0, thread_limit),
+        calibration=calibration.UNTRIED,
         n_fitted=n_rows,
         thread_limit=thread_limit,
     )
@@ -93,24 +96,34 @@ def _sample(
 
 def _arranged(state: PartitionedState) -> PartitionedState:
     """With a code for every live row."""
-    partitions = state.partitions
-    centres = partitions.centres
-    layout = laid_out(state.packed, state.rows(), centres, partitions.signs, state.thread_limit)
-    longest = layout.lengths[:, LONGEST]
-    arrangement = Arrangement(
-        layout,
-        state.n_rows,
-        recent_rows=np.empty(0, np.int64),
-        first_recent=np.zeros(len(centres) + 2, np.int64),
-        radii=np.where(layout.sizes > 0, longest[layout.first_blocks[1:] - 1, -1], 0),
+    rows = state.rows()
+    arrangement = _arrangement(
+        state.partitions, state.packed, rows, state.n_rows, state.thread_limit
     )
     return replace(state, arrangement=arrangement)
+
+
+def _arrangement(
+    partitions: Partitions, packed: Packed, live: RowNumbers, n_rows: int, thread_limit: int | None
+) -> Arrangement:
+    centres = partitions.centres
+    layout = laid_out(packed, live, centres, partitions.signs, thread_limit)
+    is_used = layout.sizes > 0
+    last_blocks = layout.first_blocks[1:][is_used] - 1
+    radii = np.zeros(len(centres), np.float32)
+    radii[is_used] = layout.lengths[last_blocks, LONGEST, -1]
+    return Arrangement(
+        layout,
+        n_rows,
+        recent_rows=np.empty(0, np.int64),
+        first_recent=np.zeros(len(centres) + 2, np.int64),
+        radii=radii,
+    )
 
 
 def _with_recent_rows(state: PartitionedState) -> PartitionedState:
     """With the newest rows listed under their partitions, or after them all as strays."""
     before = state.arrangement
-    assert before
     n_lists = len(before.radii) + 1
     new_rows = np.arange(before.n_laid_out + len(before.recent_rows), state.n_rows)
     homes = state.packed.facts["home"][new_rows].astype(np.int64)
@@ -131,7 +144,6 @@ def _with_recent_rows(state: PartitionedState) -> PartitionedState:
 
 def _with_centres_for_strays(state: PartitionedState) -> PartitionedState:
     """Every row that is nearer to a new centre moves there. The result must be arranged."""
-    assert state.arrangement
     recent_rows = state.arrangement.recent_rows
     strays = recent_rows[state.arrangement.first_recent[-2] :]
     old_centres = state.partitions.centres
@@ -141,22 +153,23 @@ def _with_centres_for_strays(state: PartitionedState) -> PartitionedState:
         return state
     sample = np.random.default_rng(0).permutation(strays)[: SAMPLE_A_CENTRE * count]
     new_centres = centres_for(state.padded_at(sample), count, state.thread_limit)
-    new_tiles = tiles.tiled(new_centres)
+    ready = Centres(new_centres)
     partitions = replace(state.partitions, centres=np.vstack([old_centres, new_centres]))
     moved = replace(state, partitions=partitions, packed=state.packed.resized(state.room))
     for first in range(0, state.n_rows, state.rows_a_run):
         rows = np.arange(first, min(first + state.rows_a_run, state.n_rows))
         vectors = state.padded_at(rows)
-        to_new = tiles.compared(vectors, new_tiles, False)[:, : len(new_centres)]
-        is_nearer = to_new.min(axis=1) < residual_lengths(state.packed, rows, state.width) ** 2
-        homes = partitions.homes_of(vectors[is_nearer])
+        to_new = np.concatenate([table.min(axis=1) for _, table in ready.distances(vectors)])
+        from_home = vectors - old_centres[state.packed.facts["home"][rows]]
+        is_nearer = to_new < np.vecdot(from_home, from_home)
+        homes = partitions.by_distance.homes_of(vectors[is_nearer])
         packing.pack(vectors[is_nearer], homes, partitions.centres, moved.packed, rows[is_nearer])
     return moved
 
 
 def _calibrated(state: PartitionedState) -> PartitionedState:
     own_rows = np.random.default_rng(1).choice(state.rows(), calibration.N_QUERIES, replace=False)
-    queries = state.vectors_at(own_rows)
+    queries = state.padded_at(own_rows)
     others = state.minus(own_rows)
 
     def search(n_queries: int, k: int, effort: Effort) -> Floats:

@@ -16,10 +16,8 @@ from kinhash.index.vectors.exact import EXACT_ROWS, ExactState
 from kinhash.index.vectors.metrics import (
     MAX_FEATURES,
     Metric,
-    as_scores,
     checked_metric,
     checked_shape,
-    prepared,
 )
 from kinhash.index.vectors.state import VectorState
 
@@ -97,17 +95,15 @@ class VectorIndex(Index[VectorState]):
         `ids` and `scores`, each of shape (n_queries, k), the closest first. A score is the cosine,
         the dot product, or the distance negated.
         """
-        values = prepared(
-            checked_shape(queries, self.n_features, "queries"), self.metric, "queries"
-        )
         recall = _checked_recall(recall)
         state = self._narrowed(allowed)
+        values = state.prepared(checked_shape(queries, state.n_features, "queries"), "queries")
         k = min(whole_number(k, "k"), state.n_live)
         if k == 0 or len(values) == 0:
             shape = (len(values), k)
             return Scored(np.empty(shape, np.int64), np.empty(shape, np.float32))
-        rows, closeness = state.nearest(values, k, recall, self.n_threads)
-        return Scored(state.ids_at(rows), as_scores(closeness, values, state.metric))
+        rows, scores = state.nearest(values, k, recall, self.n_threads)
+        return Scored(state.ids_at(rows), scores)
 
     def items(self) -> tuple[Ids, Floats]:
         """All ids (n,) and vectors (n, n_features), in order of insertion.

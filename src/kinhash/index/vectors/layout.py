@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kinhash._util.jit import compiled, inlined
 from kinhash.index import bit_planes, parallel
-from kinhash.index.arrays import LANES, Blocks, Floats, Integers, RowNumbers, Words, divide_up
+from kinhash.index.arrays import LANES, Blocks, Floats, Integers, RowNumbers, Words
 from kinhash.index.bit_planes import PLANE_WORDS
 from kinhash.index.control import Control
 from kinhash.index.simd import bits_above
@@ -66,7 +66,7 @@ def laid_out(
                 order = np.argsort(lengths)
                 _fill(layout, partition, its_rows[order], codes[order], lengths[order])
 
-    work_each = _WORK_A_BIT * n_bits * divide_up(len(entries), len(centres))
+    work_each = _WORK_A_BIT * n_bits * (1 + len(entries) // len(centres))
     parallel.in_runs(fill, len(centres), work_each, thread_limit)
     return layout
 

@@ -41,12 +41,22 @@ def prepared(vectors: NDArray[Any], metric: Metric, name: str) -> Floats:
     doubles = vectors.astype(np.float64, order="C")
     with np.errstate(over="ignore", invalid="ignore"):
         lengths = np.sqrt(np.vecdot(doubles, doubles))
-    longest = _LONGEST_DIRECTION if metric == "cosine" else _LONGEST
-    if not lengths.max(initial=0) <= longest:
-        raise ValueError(f"{name} contain NaN or infinity, or a row longer than {longest:g}.")
+    check_length(lengths.max(initial=0), metric, name)
     if metric == "cosine":
-        doubles /= np.maximum(lengths, _SHORTEST)[:, None]
+        doubles /= divisor(lengths)[:, None]
     return doubles.astype(np.float32)
+
+
+def check_length(length: float, metric: Metric, name: str) -> None:
+    """Refuse the longest of some rows if it is too long, or NaN."""
+    most = _LONGEST_DIRECTION if metric == "cosine" else _LONGEST
+    if not length <= most:
+        raise ValueError(f"{name} contain NaN or infinity, or a row longer than {most:g}.")
+
+
+def divisor(length: Any) -> Any:
+    """What brings a row to unit length, and leaves one of zeros as it is."""
+    return np.maximum(length, _SHORTEST)
 
 
 def charges(vectors: Floats, metric: Metric) -> Floats:
@@ -58,9 +68,12 @@ def charges(vectors: Floats, metric: Metric) -> Floats:
 
 def as_scores(closeness: Floats, queries: Floats, metric: Metric) -> Floats:
     """From closeness (n_queries, k) to the metric's own scale."""
-    if metric == "cosine":
-        cosines = np.maximum(1 + closeness / 2, -1)
-        return np.where(queries.any(axis=1, keepdims=True), cosines, 0)
-    if metric == "euclidean":
-        return -np.sqrt(-closeness)
-    return closeness
+    has_length = queries.any(axis=1, keepdims=True)
+    return np.asarray(score(closeness, has_length, metric == "cosine", metric == "dot"))
+
+
+def score(closeness: Any, has_length: Any, is_cosine: bool, is_dot: bool) -> Any:
+    """For numbers or for arrays. A query with no length has a cosine of 0."""
+    if is_cosine:
+        return np.maximum(1 + closeness / 2, -1) * has_length
+    return closeness if is_dot else -np.sqrt(-closeness)

@@ -1,7 +1,9 @@
-"""Vectors in 12 bits a value: each is a centre plus a step times whole numbers.
+"""Vectors in 12 bits a value: each is a centre plus a step times small numbers.
 
-Every 32 values take 48 bytes: their upper 8 bits, and then their lower 4, with those of values i
-and i + 16 in one byte. Vectors are padded with zeros to a multiple of 32 values.
+Four values make a number of 48 bits. Each is read together with the bits below it, which takes
+fewer instructions, and is rounded to allow for them. A group of 32 values is eight such numbers, of
+values i, i + 8, i + 16 and i + 24: their upper 32 bits, and then their lower 16. Vectors are padded
+with zeros to whole groups.
 """
 
 from typing import Any, NamedTuple
@@ -12,10 +14,9 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from kinhash._util.jit import compiled, inlined, signed
+from kinhash._util.jit import compiled, inlined
 from kinhash.index.adders import I32, I64, Value
 from kinhash.index.arrays import (
-    CACHE_LINE,
     Floats,
     Integers,
     RowNumbers,
@@ -23,12 +24,17 @@ from kinhash.index.arrays import (
     divide_up,
     resized,
 )
-from kinhash.index.prefetching import prefetch
-from kinhash.index.simd import FLOATS, WIDTH, FloatEmitter, step
+from kinhash.index.prefetching import prefetch_item, prefetch_whole
+from kinhash.index.simd import F32, FLOATS, WIDTH, FloatEmitter, step
 
 GROUP = 2 * WIDTH
 _GROUP_BYTES = 3 * WIDTH
-_LARGEST = 2047
+_BITS = 12
+_LARGEST = 2046  # leaves room for the bits below
+_NUMBERS_A_GROUP = 8
+_ONE = 2 ** (32 - _BITS)  # at the top of an int32
+_UPPER = ir.VectorType(I32, _NUMBERS_A_GROUP)
+_LOWER = ir.VectorType(ir.IntType(16), _NUMBERS_A_GROUP)
 
 FACTS = np.dtype([("step", "f4"), ("home", "u2"), ("second", "u2"), ("charge", "u1")])
 MOST_CENTRES = 2**13  # which bounds the table of distances between them
@@ -81,7 +87,6 @@ def pack(
     width = vectors.shape[1]
     residual = np.empty(width, np.float32)
     sizes = residual.view(np.int32)  # without its sign, a float sorts as its bits do
-    numbers = np.empty(width, np.int16)
     for i, row in enumerate(rows):
         home = homes[i, 0]
         packed.facts[row].home = home
@@ -91,12 +96,9 @@ def pack(
         largest = np.int32(0)
         for j in range(width):
             largest = max(largest, np.int32(sizes[j] & 0x7FFFFFFF))
-        size = max(np.int32(largest).view(np.float32), np.float32(1e-30))
-        packed.facts[row].step = size / _LARGEST
-        scale = np.float32(_LARGEST / size)
-        for j in range(width):
-            numbers[j] = np.int32(np.rint(residual[j] * scale))
-        _store(numbers, packed.numbers[row])
+        size = max(np.int32(largest).view(np.float32), np.float32(1e-25))
+        packed.facts[row].step = size / (_LARGEST * _ONE)
+        _store(residual, np.float32(_LARGEST / size), packed.numbers[row])
 
 
 @compiled
@@ -128,47 +130,58 @@ def closeness(query: Floats, packed: Packed, centres: Floats, row: int, is_dot: 
 
 @inlined
 def prefetch_row(packed: Packed, row: int) -> None:
-    prefetch(signed(packed.facts.ctypes.data) + row * packed.facts.strides[0])
-    n_bytes = packed.numbers.strides[0]
-    start = signed(packed.numbers.ctypes.data) + row * n_bytes
-    for address in range(start - start % CACHE_LINE, start + n_bytes, CACHE_LINE):
-        prefetch(address)
+    prefetch_item(packed.facts, row)
+    prefetch_whole(packed.numbers, row)
 
 
 def _n_groups(emitter: FloatEmitter, numbers: Any) -> Value:
     return emitter.builder.udiv(numbers.nitems, I64(_GROUP_BYTES))
 
 
-def _group(emitter: FloatEmitter, numbers: Any, group: Value) -> list[tuple[Value, Value]]:
-    """For each half of a group, where its values start in a vector, and its numbers as floats."""
+def _parts(emitter: FloatEmitter, numbers: Any, group: Value) -> tuple[Value, Value]:
+    """Pointers to the upper and the lower bits of a group's numbers."""
     builder = emitter.builder
-    integers = ir.VectorType(I32, WIDTH)
-    lower = emitter.load(numbers, emitter.place(group, _GROUP_BYTES, GROUP))
-    lower = builder.zext(lower, integers)
+    upper = builder.gep(numbers.data, [emitter.place(group, _GROUP_BYTES)])
+    lower = builder.gep(upper, [I64(4 * _NUMBERS_A_GROUP)])
+    return builder.bitcast(upper, _UPPER.as_pointer()), builder.bitcast(lower, _LOWER.as_pointer())
+
+
+def _group(emitter: FloatEmitter, numbers: Any, group: Value) -> list[tuple[Value, Value]]:
+    """For each half of a group, where its values start in a vector, and their sizes in steps."""
+    builder = emitter.builder
+    upper, lower = (builder.load(part, align=1) for part in _parts(emitter, numbers, group))
+    lower = builder.zext(lower, _UPPER)
+    first = upper
+    second = builder.shl(upper, _UPPER(_BITS))
+    third = builder.or_(builder.shl(upper, _UPPER(2 * _BITS)), builder.shl(lower, _UPPER(8)))
+    fourth = builder.shl(lower, _UPPER(32 - _BITS))
     halves = []
-    for half, low in enumerate(
-        [builder.and_(lower, integers(15)), builder.lshr(lower, integers(4))]
-    ):
-        upper = emitter.load(numbers, emitter.place(group, _GROUP_BYTES, WIDTH * half))
-        whole = builder.or_(builder.shl(builder.sext(upper, integers), integers(4)), low)
-        halves.append((emitter.place(group, GROUP, WIDTH * half), builder.sitofp(whole, FLOATS)))
+    for half, (one, other) in enumerate([(first, second), (third, fourth)]):
+        both = emitter.pick(one, list(range(WIDTH)), other)
+        halves.append((emitter.place(group, GROUP, WIDTH * half), builder.sitofp(both, FLOATS)))
     return halves
 
 
 @step(types.void)
-def _store(emitter: FloatEmitter, values: Any, numbers: Any) -> None:
-    """Pack int16 values."""
+def _store(emitter: FloatEmitter, values: Any, scale: Value, numbers: Any) -> None:
+    """Pack values times `scale`, from the lowest bits up."""
     builder = emitter.builder
-    octets = ir.VectorType(ir.IntType(8), WIDTH)
+    floats = ir.VectorType(F32, _NUMBERS_A_GROUP)
+    wide = ir.VectorType(I64, _NUMBERS_A_GROUP)
     with cgutils.for_range(builder, _n_groups(emitter, numbers)) as loop:
-        lows = []
-        for half in range(2):
-            whole = emitter.load(values, emitter.place(loop.index, GROUP, WIDTH * half))
-            upper = builder.trunc(builder.ashr(whole, whole.type(4)), octets)
-            emitter.store(upper, numbers, emitter.place(loop.index, _GROUP_BYTES, WIDTH * half))
-            lows.append(builder.and_(builder.trunc(whole, octets), octets(15)))
-        lower = builder.or_(lows[0], builder.shl(lows[1], octets(4)))
-        emitter.store(lower, numbers, emitter.place(loop.index, _GROUP_BYTES, GROUP))
+        number = wide(0)
+        below = floats(0)  # what the bits so far add to the next value
+        for digit in range(4):
+            start = emitter.place(loop.index, GROUP, _NUMBERS_A_GROUP * (3 - digit))
+            wanted = emitter.load(values, start, _NUMBERS_A_GROUP)
+            wanted = builder.fmul(wanted, emitter.repeat(scale, _NUMBERS_A_GROUP))
+            whole = emitter.nearest_whole(builder.fsub(wanted, below))
+            below = builder.fmul(builder.fadd(whole, below), floats(2.0**-_BITS))
+            integer = builder.sext(builder.fptosi(whole, _UPPER), wide)
+            number = builder.add(number, builder.shl(integer, wide(_BITS * digit)))
+        upper, lower = _parts(emitter, numbers, loop.index)
+        builder.store(builder.trunc(builder.lshr(number, wide(16)), _UPPER), upper, align=1)
+        builder.store(builder.trunc(number, _LOWER), lower, align=1)
 
 
 @step(types.void)

@@ -4,23 +4,25 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinhash.index import parallel
-from kinhash.index.arrays import Floats, Integers, RowNumbers, resized
+from kinhash.index.arrays import Floats, RowNumbers, resized
 from kinhash.index.control import Control
 from kinhash.index.heaps import Best
-from kinhash.index.vectors import exhaustive, packing, probing, tiles, turning
+from kinhash.index.vectors import converting, exhaustive, packing, probing, tiles, turning
 from kinhash.index.vectors.calibration import Calibration
-from kinhash.index.vectors.centres import homes_of
+from kinhash.index.vectors.centres import Centres
 from kinhash.index.vectors.layout import Layout
 from kinhash.index.vectors.metrics import charges
 from kinhash.index.vectors.packing import Packed
 from kinhash.index.vectors.probing import Effort, Map
 from kinhash.index.vectors.shortlists import Stored
 from kinhash.index.vectors.state import VectorState
+from kinhash.index.vectors.tiles import Tiles
 
 # With a smaller share of the rows allowed, scoring them all is quicker than finding them by codes.
 _SHARE_TO_SCORE_ALL = 0.03
@@ -39,28 +41,21 @@ class Partitions:
     is_dot: bool
 
     @cached_property
-    def centre_tiles(self) -> Floats:
-        return tiles.tiled(self.centres)
-
-    def homes_of(self, vectors: Floats) -> Integers:
-        """The two centres of each padded vector: (n, 2)."""
-        return homes_of(vectors, self.centre_tiles, self._between)
+    def by_distance(self) -> Centres:
+        """For placing rows."""
+        return Centres(self.centres)
 
     @cached_property
-    def _between(self) -> Floats:
-        return tiles.compared(self.centres, self.centre_tiles, False)
-
-    @cached_property
-    def origin(self) -> Floats:
-        """Rotating about a point amid the vectors keeps their precision."""
+    def centre_tiles(self) -> Tiles:
+        """For placing queries. An origin amid the vectors keeps their precision."""
         middle = np.median(self.centres, axis=0)
-        return np.zeros_like(middle) if self.is_dot else middle
+        return tiles.tiled(
+            self.centres, np.zeros_like(middle) if self.is_dot else middle, self.is_dot
+        )
 
     @cached_property
-    def anchors(self) -> Floats:
-        """A distance is to a partition's rows less their centre, and so is the query's."""
-        anchors = turning.turned(self.centres, self.origin, self.signs)
-        return np.zeros_like(anchors) if self.is_dot else anchors
+    def turned_centres(self) -> Floats:
+        return turning.turned(self.centres, self.centre_tiles.origin, self.signs)
 
     @property
     def nbytes(self) -> int:
@@ -85,7 +80,7 @@ class Arrangement:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PartitionedState(VectorState):
-    """`arrangement` and `calibration` are None only while the state is being built.
+    """One moment of a large index.
 
     `n_fitted` is how many rows there were when the partitions were chosen, and nearly all their
     residuals were within `stray_length`. `thread_limit` is for storing more.
@@ -94,12 +89,12 @@ class PartitionedState(VectorState):
     partitions: Partitions
     packed: Packed
     n_fitted: int
+    arrangement: Arrangement
+    calibration: Calibration
     stray_length: float = 0.0
     thread_limit: int | None = None
-    arrangement: Arrangement | None = None
-    calibration: Calibration | None = None
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.partitions.centres[0])
 
@@ -111,20 +106,24 @@ class PartitionedState(VectorState):
         vectors[self.packed.facts["charge"][rows] > 0] = 0  # exactly, as they came
         return vectors[:, : self.n_features]
 
+    def prepared(self, vectors: NDArray[Any], name: str) -> Floats:
+        return converting.prepared(vectors, self.width, self.metric, name)
+
     def nearest(
         self, queries: Floats, k: int, recall: float, thread_limit: int | None
     ) -> tuple[RowNumbers, Floats]:
-        assert self.calibration
         share_allowed = self.n_live / self.n_rows
         if recall == 1 or k > _MOST_TO_PROBE_FOR or share_allowed < _SHARE_TO_SCORE_ALL:
-            return self._score_all(queries, k, thread_limit)
-        effort = self.calibration.effort(recall, k)
-        return self.probe(queries, k, effort, thread_limit)
+            rows, scores = self._best_of_all(queries, k, thread_limit)
+        else:
+            rows, scores = self.probe(queries, k, self.calibration.effort(recall, k), thread_limit)
+        converting.turn_into_scores(scores, queries, self.metric == "cosine", self.metric == "dot")
+        return rows, scores
 
     def probe(
         self, queries: Floats, k: int, effort: Effort, thread_limit: int | None
     ) -> tuple[RowNumbers, Floats]:
-        """As `nearest`, with an effort in place of a recall."""
+        """As `nearest`, with an effort in place of a recall, and closeness in place of scores."""
         stored, places = self._for_probing
 
         def search(some: Floats, control: Control) -> Best:
@@ -134,7 +133,6 @@ class PartitionedState(VectorState):
         return self._shared_out(search, queries, k, work_each, thread_limit)
 
     def copied(self) -> Self:
-        assert self.arrangement
         parts = deepcopy((self.partitions, self.arrangement, self.calibration))
         partitions, arrangement, calibration = parts
         blocks = arrangement.layout.blocks
@@ -148,30 +146,30 @@ class PartitionedState(VectorState):
 
     @cached_property
     def _for_probing(self) -> tuple[Stored, Map]:
-        assert self.arrangement
         partitions = self.partitions
         stored = Stored(
             partitions.is_dot,
             self.alive,
             self.packed,
             partitions.centres,
-            partitions.anchors,
+            partitions.turned_centres,
             self.arrangement.layout,
             self.arrangement.recent_rows,
             self.arrangement.first_recent,
         )
         radii = self.arrangement.radii
-        return stored, Map(partitions.centre_tiles, radii, partitions.origin, partitions.signs)
+        return stored, Map(partitions.centre_tiles, radii, partitions.signs)
 
-    def _score_all(
+    def _best_of_all(
         self, queries: Floats, k: int, thread_limit: int | None
     ) -> tuple[RowNumbers, Floats]:
         rows = self.rows()
         centres = self.partitions.centres
+        origin = self.partitions.centre_tiles.origin
         is_dot = self.partitions.is_dot
 
         def search(some: Floats, control: Control) -> Best:
-            return exhaustive.nearest(self.packed, centres, is_dot, rows, some, k, control)
+            return exhaustive.nearest(self.packed, centres, origin, is_dot, rows, some, k, control)
 
         return self._shared_out(search, queries, k, len(rows) * self.width, thread_limit)
 
@@ -183,7 +181,6 @@ class PartitionedState(VectorState):
         work_each: int,
         thread_limit: int | None,
     ) -> tuple[RowNumbers, Floats]:
-        queries = packing.padded(queries, self.width)
         most_queries = min(_RESULTS_A_TASK // k + 1, _QUERIES_A_TASK)
         found = parallel.in_runs(
             lambda some, control: search(queries[some], control),
@@ -203,7 +200,7 @@ class PartitionedState(VectorState):
         vectors = packing.padded(vectors, self.width)
 
         def store(some: slice, _: Control) -> None:
-            homes = self.partitions.homes_of(vectors[some])
+            homes = self.partitions.by_distance.homes_of(vectors[some])
             packing.pack(vectors[some], homes, centres, self.packed, rows[some])
 
         parallel.in_runs(store, len(vectors), centres.size, self.thread_limit)

@@ -26,8 +26,6 @@ from kinhash.index.vectors.state import VectorState
 def contents(state: VectorState, room: int) -> tuple[dict[str, int], list[NDArray[Any]]]:
     """The numbers for the header, and the arrays."""
     assert isinstance(state, PartitionedState)
-    assert state.arrangement
-    assert state.calibration
     arrangement = state.arrangement
     layout = arrangement.layout
     checked = [

@@ -22,18 +22,22 @@ from kinhash.index import heaps
 from kinhash.index.arrays import LANES, Floats, Integers, RowNumbers
 from kinhash.index.control import STOPPED, Control
 from kinhash.index.heaps import Best
+from kinhash.index.prefetching import prefetch_item, prefetch_whole
 from kinhash.index.simd import bits_above, lowest_place, mean_of_lowest
 from kinhash.index.sums import lowest_bit
 from kinhash.index.vectors import shortlists, tiles, turning, visiting
 from kinhash.index.vectors.layout import length_of
 from kinhash.index.vectors.shortlists import Asked, Stored
+from kinhash.index.vectors.tiles import Tiles
 from kinhash.index.vectors.visiting import Scratch
+from kinhash.index.weighted_sums import has_run_dry, stream_blocks
 
 Visits = NDArray[np.uint32]  # each is query << 16 | partition
 
 _SHARES_OF_THE_WAY = (0.3, 1.0, 1.0)
-# In its nearest partition, a query must not miss a vector that equals it.
-_LEAST_FIRST_DOUBT = 1.5
+_SCORED_A_STAGE = 16
+_LEAST_DOUBT_OF_AN_EQUAL = 1.5  # in its nearest partition, a query must find itself
+_WHOLE_REACH = 2.0  # by dot product, 1 would miss nothing if keys were exact
 _VISITED = np.float32(np.inf)
 _FARTHEST = np.finfo(np.float32).max
 
@@ -46,9 +50,8 @@ class Effort(NamedTuple):
 class Map(NamedTuple):
     """What places a query among the partitions."""
 
-    centre_tiles: Floats
+    centre_tiles: Tiles
     radii: Floats  # (n_centres,): the longest residuals
-    origin: Floats  # (width,)
     signs: Floats
 
 
@@ -58,11 +61,10 @@ class _Plan(NamedTuple):
     keys: Floats  # less is nearer
     unvisited_keys: Floats
     nearest_keys: Floats  # this and the rest are (n_queries,)
-    bonuses: Floats  # for a dot product, what a unit of radius takes from a key
     goal_bases: Floats  # the farthest key to visit is base - slope * bar
     goal_slopes: Floats
     stages: Integers  # how many shares of the way have been planned
-    n_planned: Integers  # visits in this stage
+    movers: Integers  # the queries that have visits in this stage, and then spare room
 
 
 @compiled
@@ -71,18 +73,22 @@ def nearest(
 ) -> Best:
     """The k best rows for each padded query, the best first."""
     n_centres = len(stored.centres)
-    turned = turning.turned(queries, places.origin, places.signs)
+    turned = turning.turned(queries, places.centre_tiles.origin, places.signs)
     plan = _new_plan(stored, places, queries, effort)
     asked = shortlists.new_batch(queries, k)
     scratch = visiting.new_scratch(turned.shape[1])
     wanted = np.empty(len(queries) * n_centres + 1, np.uint32)
     is_over = False
     while not is_over:
-        n_visits = _plan_stage(stored, plan, asked.best, wanted)
+        n_visits, n_movers = _plan_stage(stored, plan, asked.best, wanted)
         is_over = n_visits == 0 or control[STOPPED] != 0
         visits = _by_partition(wanted[:n_visits], n_centres)
-        _visit_all(stored, places, asked, turned, plan, effort, visits, scratch, control)
-        _end_stage(stored, asked, plan, is_over)
+        _visit_all(stored, asked, turned, plan, effort, visits, scratch, control)
+        shortlists.settle(stored, asked, plan.movers[:n_movers], signed(_SCORED_A_STAGE))
+    shortlists.settle(stored, asked, np.arange(len(queries)), signed(shortlists.ROOM))
+    strays = stored.recent_rows[stored.first_recent[n_centres] :]
+    for q in range(len(queries) if len(strays) else 0):
+        shortlists.score_rows(stored, asked, q, strays)
     heaps.sort(asked.best)
     return asked.best
 
@@ -90,8 +96,8 @@ def nearest(
 @compiled
 def _new_plan(stored: Stored, places: Map, queries: Floats, effort: Effort) -> _Plan:
     """A key is a squared distance, or else the dot product that a row might reach, negated."""
-    keys = tiles.compared(queries, places.centre_tiles, stored.is_dot)
-    numbers = np.zeros((4, len(queries)), np.float32)
+    keys = tiles.costs(queries, places.centre_tiles, stored.centres)
+    numbers = np.zeros((3, len(queries)), np.float32)
     counts = np.zeros((2, len(queries)), np.int64)
     plan = _Plan(
         keys,
@@ -99,7 +105,6 @@ def _new_plan(stored: Stored, places: Map, queries: Floats, effort: Effort) -> _
         numbers[0],
         numbers[1],
         numbers[2],
-        numbers[3],
         counts[0],
         counts[1],
     )
@@ -112,11 +117,9 @@ def _start(plan: _Plan, is_dot: bool, radii: Floats, queries: Floats, reach: flo
     for q in range(len(queries)):
         keys = plan.keys[q]
         if is_dot:
-            plan.bonuses[q] = min(reach, 1) * length_of(queries[q])  # 1 misses nothing
+            bonus = min(reach, _WHOLE_REACH) * length_of(queries[q])
             for partition in range(len(radii)):
-                keys[partition] = -keys[partition] - plan.bonuses[q] * radii[partition]
-        for spare in range(len(radii), len(keys)):
-            keys[spare] = _VISITED
+                keys[partition] -= bonus * radii[partition]
         for partition in range(len(keys)):
             plan.unvisited_keys[q, partition] = keys[partition]
         nearest_key = keys[lowest_place(keys)]
@@ -138,10 +141,14 @@ def _goal(plan: _Plan, q: int, bar: float) -> Any:
 
 
 @inlined
-def _plan_stage(stored: Stored, plan: _Plan, best: Best, wanted: Visits) -> int:
-    """List each query's next visits, and count them."""
+def _plan_stage(stored: Stored, plan: _Plan, best: Best, wanted: Visits) -> tuple[int, int]:
+    """List each query's next visits. Count them, and the queries that have any."""
     count = 0
+    n_movers = 0
     for q in range(len(plan.keys)):
+        next_rows = best.rows[min(q + 1, len(plan.keys) - 1)]
+        for i in range(len(next_rows)):
+            prefetch_item(stored.packed.facts, next_rows[i])
         keys = plan.unvisited_keys[q]
         bar = best.scores[q, 0]
         first = count
@@ -161,8 +168,10 @@ def _plan_stage(stored: Stored, plan: _Plan, best: Best, wanted: Visits) -> int:
                     wanted[count] = q << 16 | start + lowest_bit(near)
                     near &= near - np.uint64(1)
                     count += 1
-        plan.n_planned[q] = count - first
-    return count
+        if count > first:
+            plan.movers[n_movers] = q
+            n_movers += 1
+    return count, n_movers
 
 
 @inlined
@@ -192,7 +201,6 @@ def _by_partition(visits: Visits, n_centres: int) -> Visits:
 @inlined
 def _visit_all(
     stored: Stored,
-    places: Map,
     asked: Asked,
     turned: Floats,
     plan: _Plan,
@@ -203,44 +211,56 @@ def _visit_all(
 ) -> None:
     layout = stored.layout
     bars = asked.best.scores[:, 0]
-    last_partition = -1
+    streamed = 0  # the first visit to the partition that is being prefetched
+    _stream(stored, scratch, visits, streamed)
     for i in range(len(visits)):
         if control[STOPPED]:
             return
         q = signed(visits[i] >> 16)
         partition = signed(visits[i] & 0xFFFF)
-        key = plan.keys[q, partition]
         plan.unvisited_keys[q, partition] = _VISITED
         recent = slice(stored.first_recent[partition], stored.first_recent[partition + 1])
-        shortlists.score(stored, asked, q, stored.recent_rows[recent])
+        if recent.start < recent.stop:
+            shortlists.score_rows(stored, asked, q, stored.recent_rows[recent])
 
-        base = -key - plan.bonuses[q] * places.radii[partition]
-        is_nearest = key <= plan.nearest_keys[q]
-        doubt = max(effort.doubt, _LEAST_FIRST_DOUBT) if is_nearest else effort.doubt
-        visit = visiting.begin(stored, turned, scratch, q, partition, base, doubt)
+        doubt_of_an_equal = effort.doubt
+        if plan.keys[q, partition] <= plan.nearest_keys[q]:
+            doubt_of_an_equal = max(effort.doubt, _LEAST_DOUBT_OF_AN_EQUAL)
+        visit = visiting.begin(
+            stored, turned, scratch, q, partition, effort.doubt, doubt_of_an_equal
+        )
+        prefetch_whole(turned, signed(visits[min(i + 1, len(visits) - 1)] >> 16))
         n_left = layout.sizes[partition]
-        next_partition = visits[min(i + 1, len(visits) - 1)] & 0xFFFF
         for block in range(layout.first_blocks[partition], layout.first_blocks[partition + 1]):
-            ahead = block
-            if n_left > LANES and partition != last_partition:
-                ahead = block + 1
-            if n_left <= LANES and partition != next_partition:
-                ahead = layout.first_blocks[next_partition]
+            while streamed <= i and (
+                has_run_dry(scratch.stream) or visits[streamed] & 0xFFFF < partition
+            ):
+                streamed = _next_partition(visits, streamed)
+                _stream(stored, scratch, visits, streamed)
             visiting.set_thresholds(stored, scratch, visit, block, bars[q])
-            if visiting.add_up(stored, scratch, visit, block, ahead, min(n_left, LANES)):
+            if visiting.add_up(stored, scratch, visit, block, min(n_left, LANES)):
                 if bars[q] == -np.inf:
                     visiting.score_seeds(stored, asked, scratch, visit, block)
                 visiting.list_hits(stored, asked, scratch, visit, block)
             n_left -= LANES
-        last_partition = partition
 
 
 @inlined
-def _end_stage(stored: Stored, asked: Asked, plan: _Plan, is_over: bool) -> None:
-    """Raise the bars of the queries that have moved. At the end, score all that still waits."""
-    strays = stored.recent_rows[stored.first_recent[len(stored.centres)] :]
-    for q in range(len(asked.queries)):
-        if is_over or plan.n_planned[q]:
-            shortlists.settle(stored, asked, q, 0 if is_over else shortlists.ROOM)
-        if is_over:
-            shortlists.score(stored, asked, q, strays)
+def _next_partition(visits: Visits, i: int) -> int:
+    """The first visit after the i-th that is to another partition, or else their number."""
+    partition = visits[i] & 0xFFFF
+    while i < len(visits) and visits[i] & 0xFFFF == partition:
+        i += 1
+    return i
+
+
+@inlined
+def _stream(stored: Stored, scratch: Scratch, visits: Visits, i: int) -> None:
+    """Start to prefetch the partition of the i-th visit, if there is one."""
+    if i < len(visits):
+        partition = signed(visits[i] & 0xFFFF)
+        first = stored.layout.first_blocks[partition]
+        stop = stored.layout.first_blocks[partition + 1]
+        stream_blocks(scratch.stream, stored.layout.blocks, first, stop)
+        for block in range(first, stop):
+            prefetch_whole(stored.layout.lengths, block)

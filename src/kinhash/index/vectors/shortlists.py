@@ -1,8 +1,8 @@
 """The rows that wait to be scored in full, each with the most that its estimate allows.
 
-Scoring a row means fetching it from memory, which costs more than estimating a hundred. So only the
-most promising are scored at once, to raise the bar: the k-th best so far. By the end of a search,
-most of the others can no longer reach it.
+Scoring a row means fetching it from memory, which costs more than estimating a hundred. So the most
+promising are scored first, to raise the bar: the k-th best so far. By the end of a search, most of
+the others can no longer reach it.
 """
 
 from typing import NamedTuple
@@ -10,18 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kinhash._util.jit import compiled, inlined, signed
+from kinhash._util.jit import called, compiled, inlined, signed
 from kinhash.index import heaps
 from kinhash.index.arrays import Floats, Integers, RowMask, RowNumbers
 from kinhash.index.heaps import Best
-from kinhash.index.prefetching import prefetch
-from kinhash.index.simd import WIDTH, lowest_place
+from kinhash.index.prefetching import prefetch_item
+from kinhash.index.simd import WIDTH, count_below
 from kinhash.index.vectors import packing
 from kinhash.index.vectors.layout import Layout
 from kinhash.index.vectors.packing import Packed
 
 ROOM = 256
-WAVE = 16  # rows that are fetched together
+
+_TURN = np.dtype([("q", "i4"), ("cost", "f4"), ("place", "i8")])  # a lane, and later its row
+_NOBODY = -1
+_LANES_AHEAD = 12
+_ROWS_AHEAD = 4
 
 
 class Stored(NamedTuple):
@@ -31,7 +35,7 @@ class Stored(NamedTuple):
     alive: RowMask
     packed: Packed
     centres: Floats  # (n_centres, width)
-    anchors: Floats  # (n_centres, n_bits): what to take from a rotated query, for each partition
+    turned_centres: Floats  # (n_centres, n_bits)
     layout: Layout
     recent_rows: RowNumbers  # those that came after the layout, by partition, and then strays
     first_recent: Integers  # (n_centres + 2,)
@@ -45,7 +49,8 @@ class Asked(NamedTuple):
     counts: Integers  # (n_queries,): how many rows wait
     costs: Floats  # (n_queries, ROOM): the greatest closeness of each, negated
     lanes: NDArray[np.uint32]  # (n_queries, ROOM): where each is in the layout
-    wave: Integers  # lanes, and then their rows
+    queue: NDArray[np.void]  # a `_TURN` for each row that is about to be scored
+    ranks: Integers  # (ROOM,): of one query's rows
 
 
 @compiled
@@ -56,7 +61,8 @@ def new_batch(queries: Floats, k: int) -> Asked:
         np.zeros(len(queries), np.int64),
         np.empty((len(queries), ROOM), np.float32),
         np.empty((len(queries), ROOM), np.uint32),
-        np.empty(WAVE, np.int64),
+        np.empty(2 * ROOM, _TURN),
+        np.empty(ROOM, np.int64),
     )
 
 
@@ -69,23 +75,42 @@ def append(asked: Asked, q: int, lane: int, most: float) -> None:
     asked.counts[q] = count + 1
 
 
+@called
+def settle(stored: Stored, asked: Asked, chosen: Integers, most: int) -> None:
+    """For each chosen query, take up to `most` of the most promising rows off its list."""
+    length = 0
+    for i in range(len(chosen)):
+        length = _queue_in_order(asked, chosen[i], most, length)
+        if length > len(asked.queue) - ROOM or i == len(chosen) - 1:
+            _score_queue(stored, asked, length)
+            length = 0
+
+
 @inlined
-def settle(stored: Stored, asked: Asked, q: int, most_left: int) -> None:
-    """Score the most promising rows, and more until few are left that could beat the bar."""
-    costs = asked.costs[q]
-    while True:
-        count = _drop_the_beaten(asked, q)
-        padded_count = (count + WIDTH - 1) // WIDTH * WIDTH
-        for spare in range(count, padded_count):
-            costs[spare] = np.inf
-        for i in range(min(count, WAVE)):
-            place = lowest_place(costs[:padded_count]) if count > WAVE else i
-            costs[place] = np.inf
-            join_wave(stored, asked, i, signed(asked.lanes[q, place]))
-        score_wave(stored, asked, q, min(count, WAVE))
-        if count - WAVE <= most_left:
-            _drop_the_beaten(asked, q)
-            return
+def _queue_in_order(asked: Asked, q: int, most: int, length: int) -> int:
+    """Move query q's most promising rows to the end of the queue, and return its new length."""
+    count = _drop_the_beaten(asked, q)
+    costs = asked.costs[q, : (count + WIDTH - 1) // WIDTH * WIDTH]
+    for spare in range(count, len(costs)):
+        costs[spare] = np.inf
+    n_queued = min(count, most)
+    turns = asked.queue[length : length + n_queued]
+    for rank in range(n_queued):
+        turns[rank].q = _NOBODY
+
+    for i in range(count):
+        rank = count_below(costs, costs[i])
+        while rank < n_queued and turns[rank].q != _NOBODY:  # a tie
+            rank += 1
+        asked.ranks[i] = rank
+        if rank < n_queued:
+            turns[rank].q = q
+            turns[rank].cost = costs[i]
+            turns[rank].place = asked.lanes[q, i]
+    for i in range(count):
+        costs[i] = np.inf if asked.ranks[i] < n_queued else costs[i]
+    asked.counts[q] = _drop_the_beaten(asked, q) if count > n_queued else 0
+    return length + n_queued
 
 
 @inlined
@@ -102,32 +127,54 @@ def _drop_the_beaten(asked: Asked, q: int) -> int:
 
 
 @inlined
-def join_wave(stored: Stored, asked: Asked, place: int, lane: int) -> None:
+def _score_queue(stored: Stored, asked: Asked, length: int) -> None:
+    """Look up each lane's row, fetch it if it still has a hope, and score it a few turns later."""
+    queue = asked.queue
     rows = stored.layout.rows
-    prefetch(signed(rows.ctypes.data) + lane * rows.strides[0])
-    asked.wave[place] = lane
+    n_fetched = 0
+    n_scored = 0
+    for i in range(-_LANES_AHEAD, length):
+        if i + _LANES_AHEAD < length and _has_a_hope(asked, i + _LANES_AHEAD):
+            prefetch_item(rows, queue[i + _LANES_AHEAD].place)
+        if i >= 0 and _has_a_hope(asked, i):
+            q = queue[i].q
+            row = signed(rows[queue[i].place])
+            if _is_new(stored, asked, q, row):
+                packing.prefetch_row(stored.packed, row)
+                queue[n_fetched].q = q
+                queue[n_fetched].place = row
+                n_fetched += 1
+        n_due = n_fetched if i == length - 1 else n_fetched - _ROWS_AHEAD
+        while n_scored < n_due:
+            _score(stored, asked, queue[n_scored].q, queue[n_scored].place)
+            n_scored += 1
 
 
 @inlined
-def score_wave(stored: Stored, asked: Asked, q: int, count: int) -> None:
-    for i in range(count):
-        row = signed(stored.layout.rows[asked.wave[i]])
-        asked.wave[i] = row
-        if _is_alive(stored.alive, row):
-            packing.prefetch_row(stored.packed, row)
-    score(stored, asked, q, asked.wave[:count])
+def _has_a_hope(asked: Asked, turn: int) -> bool:
+    return bool(asked.queue[turn].cost < -asked.best.scores[asked.queue[turn].q, 0])
 
 
-@inlined
-def score(stored: Stored, asked: Asked, q: int, rows: RowNumbers) -> None:
-    """Offer query q those of some rows that are alive. A row may come from both its partitions."""
-    query = asked.queries[q]
+@called
+def score_rows(stored: Stored, asked: Asked, q: int, rows: RowNumbers) -> None:
+    """Offer query q rows that have no codes."""
     for i in range(len(rows)):
-        row = rows[i]
-        if _is_alive(stored.alive, row):
-            closeness = packing.closeness(query, stored.packed, stored.centres, row, stored.is_dot)
-            if closeness >= asked.best.scores[q, 0] and not heaps.holds(asked.best, q, row):
-                heaps.offer(asked.best, q, closeness, row)
+        if _is_alive(stored.alive, rows[i]):
+            _score(stored, asked, q, rows[i])
+
+
+@inlined
+def _score(stored: Stored, asked: Asked, q: int, row: int) -> None:
+    query = asked.queries[q]
+    closeness = packing.closeness(query, stored.packed, stored.centres, row, stored.is_dot)
+    if closeness >= asked.best.scores[q, 0] and not heaps.holds(asked.best, q, row):
+        heaps.offer(asked.best, q, closeness, row)
+
+
+@inlined
+def _is_new(stored: Stored, asked: Asked, q: int, row: int) -> bool:
+    """A row may come from both its partitions."""
+    return _is_alive(stored.alive, row) and not heaps.holds(asked.best, q, row)
 
 
 @inlined

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from kinhash.index.arrays import Floats, RowNumbers, divide_up
 from kinhash.index.roster import Roster
-from kinhash.index.vectors.metrics import Metric, prepared
+from kinhash.index.vectors import metrics
+from kinhash.index.vectors.metrics import Metric
 
 V = TypeVar("V", bound="VectorState")
 
@@ -30,10 +31,14 @@ class VectorState(Roster):
         """The prepared vectors of rows (n,), as (n, n_features)."""
         raise NotImplementedError
 
+    def prepared(self, vectors: NDArray[Any], name: str) -> Floats:
+        """Checked rows, as `nearest` takes them. `name` is for the error."""
+        return metrics.prepared(vectors, self.metric, name)
+
     def nearest(
         self, queries: Floats, k: int, recall: float, thread_limit: int | None
     ) -> tuple[RowNumbers, Floats]:
-        """The best rows and their closeness, each (n_queries, k), for prepared queries.
+        """The best rows and their scores, each (n_queries, k), for prepared queries.
 
         k must be from 1 to the number of live rows.
         """
@@ -42,7 +47,7 @@ class VectorState(Roster):
     def _write(self, first_row: int, content: NDArray[Any]) -> None:
         for first in range(0, len(content), self.rows_a_run):
             run = content[first : first + self.rows_a_run]
-            self._write_run(first_row + first, prepared(run, self.metric, "vectors"))
+            self._write_run(first_row + first, self.prepared(run, "vectors"))
 
     def _write_run(self, first_row: int, vectors: Floats) -> None:
         raise NotImplementedError

@@ -3,12 +3,12 @@
 A row goes on the shortlist if its estimate, plus `doubt` times the error, would beat the bar.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinhash._util.jit import compiled, inlined
+from kinhash._util.jit import compiled, inlined, signed
 from kinhash.index.adders import PLANES_A_ROUND
 from kinhash.index.arrays import LANES, Floats, Integers, Planes
 from kinhash.index.bit_planes import PLANE_WORDS
@@ -19,7 +19,9 @@ from kinhash.index.vectors.rounding import ERROR, N_LISTS, SUM_A_BIT, round_quer
 from kinhash.index.vectors.shortlists import Asked, Stored
 from kinhash.index.weighted_sums import MOST_DIGITS, as_threshold, digits_for, weigh
 
+_SEEDS = 2 * PLANE_WORDS
 _TINY = np.float32(1e-36)
+_UNBEATABLE = np.inf
 
 
 class Visit(NamedTuple):
@@ -27,8 +29,9 @@ class Visit(NamedTuple):
 
     q: int
     base: float  # the query's closeness to the centre
-    length: float  # of the query less the anchor
+    length: float  # of what was rounded
     least_sum: float  # that a row needs, at a cosine of 0
+    sum_a_cosine: float  # how much more it needs, at a cosine of 1
     n_digits: int
 
 
@@ -38,6 +41,8 @@ class Scratch(NamedTuple):
     n_rounds: Integers
     thresholds: Integers
     out: Planes
+    stream: Integers
+    this_query: Integers  # (1,)
 
 
 @compiled
@@ -48,6 +53,8 @@ def new_scratch(n_bits: int) -> Scratch:
         np.empty(N_LISTS, np.int64),
         np.empty(PLANE_WORDS, np.int64),
         np.empty((MOST_DIGITS + 1, PLANE_WORDS), np.uint64),
+        np.zeros(2, np.int64),
+        np.empty(1, np.int64),
     )
 
 
@@ -58,19 +65,31 @@ def begin(
     scratch: Scratch,
     q: int,
     partition: int,
-    base: float,
     doubt: float,
+    doubt_of_an_equal: float,
 ) -> Visit:
-    """Round query q for a partition."""
+    """Round query q for a partition. The doubts are for a cosine of 0, and of 1."""
+    scratch.this_query[0] = q
+    query = turned[q]
+    centre = stored.turned_centres[partition]
     residual = scratch.residual
-    for j in range(len(residual)):
-        residual[j] = turned[q, j] - stored.anchors[partition, j]
-    length = length_of(residual)
+    base: Any = np.float32(0)
+    if stored.is_dot:
+        for j in range(len(residual)):
+            residual[j] = query[j]
+            base += query[j] * centre[j]
+    else:
+        for j in range(len(residual)):
+            residual[j] = query[j] - centre[j]
+            base -= residual[j] * residual[j]
+    length = length_of(residual) if stored.is_dot else np.sqrt(-base)
+
     blocks = stored.layout.blocks
     positive, negative = round_query(residual, length, blocks, scratch.lists, scratch.n_rounds)
-    allowance = doubt * ERROR * SUM_A_BIT * np.sqrt(len(residual))
-    least_sum = (positive - negative - allowance) / 2
-    return Visit(q, base, length, least_sum, digits_for(max(positive, negative)))
+    sum_an_error = ERROR * SUM_A_BIT * np.sqrt(len(residual)) / 2
+    least_sum = (positive - negative) / 2 - doubt * sum_an_error
+    sum_a_cosine = SUM_A_BIT * len(residual) / 2 - (doubt_of_an_equal - doubt) * sum_an_error
+    return Visit(q, base, length, least_sum, sum_a_cosine, digits_for(max(positive, negative)))
 
 
 @inlined
@@ -84,24 +103,22 @@ def set_thresholds(stored: Stored, scratch: Scratch, visit: Visit, block: int, b
     curve = np.float32(0 if stored.is_dot else 0.5)
     gap = np.float32(bar - visit.base) * (np.float32(1) - curve)
     easiest = np.sqrt(gap / curve) if gap > 0 else np.float32(0)
-    sum_a_cosine = np.float32(SUM_A_BIT * len(scratch.residual) / 2)
     lengths = stored.layout.lengths
     for word in range(PLANE_WORDS):
         r = min(max(easiest, lengths[block, SHORTEST, word]), lengths[block, LONGEST, word])
         cosine = (gap + curve * r * r) / max(np.float32(visit.length) * r, _TINY)
-        least_sum = np.float32(visit.least_sum) + sum_a_cosine * cosine
+        least_sum = np.float32(visit.least_sum) + np.float32(visit.sum_a_cosine) * cosine
         scratch.thresholds[word] = as_threshold(least_sum, visit.n_digits)
 
 
 @inlined
-def add_up(
-    stored: Stored, scratch: Scratch, visit: Visit, block: int, ahead: int, n_lanes: int
-) -> bool:
+def add_up(stored: Stored, scratch: Scratch, visit: Visit, block: int, n_lanes: int) -> bool:
     """Whether any of a block's first lanes reaches its threshold."""
     out = scratch.out[: visit.n_digits + 1]
     blocks = stored.layout.blocks
     lists = scratch.lists
-    if not weigh(blocks, block, ahead, n_lanes, lists, scratch.n_rounds, scratch.thresholds, out):
+    thresholds = scratch.thresholds
+    if not weigh(blocks, block, scratch.stream, n_lanes, lists, scratch.n_rounds, thresholds, out):
         return False
     for word in range(n_lanes // 64, PLANE_WORDS):
         n_used = max(n_lanes - 64 * word, 0)
@@ -113,17 +130,16 @@ def add_up(
 def score_seeds(stored: Stored, asked: Asked, scratch: Scratch, visit: Visit, block: int) -> None:
     """Give a query its first bar, from the best hits of each word in turn. Drop hits below it."""
     out = scratch.out[: visit.n_digits + 1]
-    count = 1
-    while count and asked.best.scores[visit.q, 0] == -np.inf:
-        count = 0
-        for turn in range(shortlists.WAVE):
+    is_any_left = True
+    while is_any_left and asked.best.scores[visit.q, 0] == -np.inf:
+        for turn in range(_SEEDS):
             word = turn % PLANE_WORDS
             if out[0, word]:
                 lane = highest_lane(out, word)
                 out[0, word] ^= np.uint64(1) << np.uint64(lane)
-                shortlists.join_wave(stored, asked, count, LANES * block + 64 * word + lane)
-                count += 1
-        shortlists.score_wave(stored, asked, visit.q, count)
+                shortlists.append(asked, visit.q, LANES * block + 64 * word + lane, _UNBEATABLE)
+        is_any_left = asked.counts[visit.q] > 0
+        shortlists.settle(stored, asked, scratch.this_query, signed(_SEEDS))
     set_thresholds(stored, scratch, visit, block, asked.best.scores[visit.q, 0])
     for word in range(PLANE_WORDS):
         out[0, word] &= reaching(out, word, scratch.thresholds[word])
@@ -134,7 +150,7 @@ def list_hits(stored: Stored, asked: Asked, scratch: Scratch, visit: Visit, bloc
     """Put the hits on the shortlist, by the formulas of `set_thresholds`."""
     out = scratch.out[: visit.n_digits + 1]
     sum_at_zero = np.float32(visit.least_sum + (1 << (visit.n_digits - 1)))
-    length_a_sum = np.float32(visit.length / (SUM_A_BIT * len(scratch.residual) / 2))
+    length_a_sum = np.float32(visit.length / visit.sum_a_cosine)
     words = 0
     for word in range(PLANE_WORDS):
         words |= (1 if out[0, word] else 0) << word
@@ -142,7 +158,7 @@ def list_hits(stored: Stored, asked: Asked, scratch: Scratch, visit: Visit, bloc
         word = lowest_bit(words)
         words &= words - 1
         if asked.counts[visit.q] > shortlists.ROOM - 64:
-            shortlists.settle(stored, asked, visit.q, shortlists.ROOM // 2)
+            shortlists.settle(stored, asked, scratch.this_query, signed(64))
         shortest = stored.layout.lengths[block, SHORTEST, word]
         longest = stored.layout.lengths[block, LONGEST, word]
         lanes = out[0, word]
