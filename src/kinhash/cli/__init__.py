@@ -29,9 +29,6 @@ from kinhash.cli import (
 from kinhash.cli.failing import exit_status_of
 from kinhash.cli.output import say
 
-app = typer.Typer(
-    cls=parsing.Group, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-)
 _COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     indexing.index,
@@ -50,11 +47,8 @@ _COMMANDS: list[Callable[..., None]] = [
     research.evaluate,
     research.reproduce,
 ]
-for command in _COMMANDS:
-    app.command(cls=parsing.Command)(command)
 
 
-@app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 def kinhash(
     context: typer.Context,
     folder: options.FolderOption = None,
@@ -69,6 +63,23 @@ def kinhash(
         raise typer.Exit
     if not context.invoked_subcommand:
         print(context.get_help())
+
+
+def _app_of(commands: list[Callable[..., None]]) -> typer.Typer:
+    app = typer.Typer(
+        cls=parsing.Group,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    settings = {"help_option_names": ["-h", "--help"]}
+    app.callback(invoke_without_command=True, context_settings=settings)(kinhash)
+    for command in commands:
+        app.command(cls=parsing.Command)(command)
+    return app
+
+
+app = _app_of(_COMMANDS)
 
 
 class _Messages(logging.Handler):
@@ -90,5 +101,8 @@ def main() -> None:
 def _run() -> int | None:
     # Given its arguments, Typer expands none of them. On Windows it would expand every one.
     arguments = parsing.with_home_expanded(sys.argv[1:])
-    status: int | None = app(arguments, standalone_mode=False, prog_name="kinhash")
+    # Typer builds every command that it has before it runs one, which slows the brief ones.
+    named = [command for command in _COMMANDS if command.__name__ in arguments[:1]]
+    run = _app_of(named or _COMMANDS)
+    status: int | None = run(arguments, standalone_mode=False, prog_name="kinhash")
     return status
