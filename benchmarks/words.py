@@ -21,12 +21,14 @@ from sklearn.metrics import average_precision_score
 import kinhash
 from kinhash._util.batches import in_batches
 from kinhash.collection import WORDS_CUT_OFF
-from kinhash.descriptors.neural.siglip import PUBLISHED, Siglip
+from kinhash.descriptors.neural.siglip import DEFAULT_SIZE, PUBLISHED, Siglip
 from kinhash.evaluation.metrics import similarity_map
 from kinhash.hashers.core.linalg import unit_rows
 
 N_OTHERS = 1000
 BATCH = 8
+OURS = f"siglip-{DEFAULT_SIZE}"
+SIZES = ("siglip-160", "siglip-176")
 
 
 class Reference:
@@ -50,14 +52,18 @@ class Reference:
             rows.append(self.model.vision_model(**pixels).pooler_output.numpy())
         return unit_rows(np.vstack(rows))
 
-    def describe_texts(self, texts):
+    def describe_queries(self, texts):
         tokens = self.tokenizer(list(texts), padding="max_length", return_tensors="pt").input_ids
         return unit_rows(self.model.text_model(tokens).pooler_output.numpy())
 
 
 @cache
 def model_of(name):
-    return Reference() if name == "transformers" else kinhash.descriptor(name).fit([])
+    if name == "transformers":
+        return Reference()
+    family, _, size = name.partition("-")
+    settings = {"size": int(size)} if size else {}
+    return kinhash.descriptor(family, **settings).fit([])
 
 
 class Data:
@@ -94,7 +100,7 @@ class Data:
         if file.exists():
             with np.load(file) as stored:
                 known = dict(zip(stored["inputs"].tolist(), stored["X"], strict=True))
-        method = "describe_texts" if isinstance(inputs[0], str) else "transform"
+        method = "describe_queries" if isinstance(inputs[0], str) else "transform"
         for batch in in_batches([one for one in inputs if str(one) not in known], 64):
             rows = getattr(model_of(model), method)(batch)
             known.update(zip(map(str, batch), rows, strict=True))
@@ -113,26 +119,27 @@ class Data:
 
 def accuracy(data):
     figures = {}
-    for model in ("siglip", "transformers"):
+    for model in (*SIZES, "transformers"):
         firsts = data.fits(model, data.captions, data.captioned + data.others).argmax(axis=1)
         by_name = data.fits(model, data.scenes_of, data.scenes)
         precisions = list(map(average_precision_score, data.shows(), by_name))
         figures[model] = np.array([np.mean(firsts == data.sources), np.mean(precisions)])
     print_header("", "Captions, recall@1", "Objects' names, mAP")
-    figures["kept"] = figures["siglip"] / figures["transformers"]
+    for model in SIZES:
+        figures[f"{model}, kept"] = figures[model] / figures["transformers"]
     for title, values in figures.items():
         print_row(title, *(f"{value:.3f}" for value in values))
 
 
 def cut_off(data):
     """A thing is absent once the pictures that show it are taken away."""
-    by_name = data.fits("siglip", data.scenes_of, data.scenes)
-    by_caption = data.fits("siglip", data.captions, data.captioned)
+    by_name = data.fits(OURS, data.scenes_of, data.scenes)
+    by_caption = data.fits(OURS, data.captions, data.captioned)
     best_scores = {
         "Objects' names": (by_name.max(axis=1), np.where(data.shows(), -1, by_name).max(axis=1)),
         "Captions": (
             by_caption.max(axis=1),
-            data.fits("siglip", data.captions, data.logos + data.flowers).max(axis=1),
+            data.fits(OURS, data.captions, data.logos + data.flowers).max(axis=1),
         ),
     }
     print_header("Words", "Present, and found", "Absent, and said to be")
@@ -154,7 +161,9 @@ def views(data):
         is_query = np.arange(len(paths)) % 4 == 0
         cells = []
         for names in choices:
-            X = np.hstack([data.vectors(name, paths) for name in names])
+            X = np.hstack(
+                [data.vectors(OURS if name == "siglip" else name, paths) for name in names]
+            )
             made = map(kinhash.descriptor, names)
             forms = tuple(ViewForm(one.n_features, one.weight, False, False) for one in made)
             stored = X[~is_query]
@@ -173,8 +182,8 @@ def print_times(title, seconds, count=1):
 
 
 def describing(data):
-    paths = data.captioned[:48]
-    models = {name: model_of(name) for name in ("siglip", "transformers")}
+    paths = data.captioned[:32]
+    models = {name: model_of(name) for name in (*SIZES, "transformers")}
     for model in models.values():
         model.transform(paths[:BATCH])
     runs = {name: partial(model.transform, paths) for name, model in models.items()}
@@ -183,7 +192,7 @@ def describing(data):
 
 def large_collection(data, count):
     """Each file is a swatch that spells its number. Its vector blends those of real pictures."""
-    real = data.vectors("siglip", data.captioned + data.others)
+    real = data.vectors(OURS, data.captioned + data.others)
     rng = np.random.default_rng(0)
     X = np.zeros((count, real.shape[1]), np.float32)
     for share in (0.6, 0.25, 0.15):
@@ -209,7 +218,7 @@ def recall(data, count):
     collection, X = large_collection(data, count)
     texts = data.captions[::9] + list(data.scenes_of)[:50]
     shares = []
-    for text, fits in zip(texts, data.vectors("siglip", texts) @ X.T, strict=True):
+    for text, fits in zip(texts, data.vectors(OURS, texts) @ X.T, strict=True):
         found = [int(Path(match.path).stem) for match in collection.search(text=text)]
         shares.append(np.isin(np.argsort(-fits)[:10], found).mean())
     print(f"Among {count:,}, words find {np.mean(shares):.3f} of an exact scan's best ten.")
@@ -220,7 +229,7 @@ def warm(data, count):
     reference = model_of("transformers")
 
     def scan(text):
-        fits = X @ reference.describe_texts([text])[0]
+        fits = X @ reference.describe_queries([text])[0]
         return np.argpartition(-fits, 10)[:10]
 
     def by_new_captions(search):

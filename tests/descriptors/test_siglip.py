@@ -47,6 +47,13 @@ def test_the_default_towers_stay_close_to_transformers(expected):
     assert np.vecdot(texts, expected["texts"]).min() > 0.98
 
 
+def test_a_query_loses_some_of_what_names_share_and_keeps_its_own(tiny):
+    """The tiny model reads every word but its colours as one and the same."""
+    unknown, red = tiny.describe_texts(["giraffe", "red"])
+    queries = tiny.describe_queries(["giraffe", "red"])
+    assert_allclose(queries, [0.6 * unknown, red - 0.4 * unknown], atol=0.01)
+
+
 def test_words_fit_their_pictures(tiny):
     fits = tiny.describe_texts(["Red!", "green", "blue"]) @ tiny.transform(PICTURES).T
     assert_array_equal(fits > 0, np.eye(3))

@@ -16,10 +16,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from colour_words import write_swatches
 from distributed.isolation import cluster_of, require_isolation
 from helpers import PROJECT, SCENES, fill, path_of, photo, state_of
 from media.test_video import write_video
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 import kinhash
 from kinhash import Collection, HammingIndex, KinhashError, VectorIndex
@@ -116,6 +118,19 @@ def all_of(collection):
     opened = [table[column.name] for column in table.manifest.columns]
     arrays = {one.name: (one.ids.tolist(), one.take(one.ids).tobytes()) for one in opened}
     return state_of(collection) | arrays
+
+
+def test_words_and_pieces_are_described_as_they_are_here(read_all, colour_model, tmp_path):
+    folder = write_swatches(tmp_path / "photos")
+    panorama = Image.new("RGB", (256, 64), "yellow")
+    panorama.paste("blue", (0, 0, 64, 64))
+    panorama.save(folder / "panorama.png")
+    local = Collection(folder, store=tmp_path / "local", model_dir=colour_model)
+    spread = Collection(folder, store=tmp_path / "spread", model_dir=colour_model)
+    local.update(features="color-moments", words=True, method="lsh")
+    spread.update(features="color-moments", words=True, method="lsh", read_all=read_all)
+    assert spread.search(text="blue")[0].path == "panorama.png"
+    assert spread.search(text="blue") == local.search(text="blue")
 
 
 @pytest.fixture(scope="module")

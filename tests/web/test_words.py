@@ -74,3 +74,31 @@ def test_filters_are_in_the_address(page):
     assert titles(page) == ["2021/orange.jpg", "2021/red.jpg", "2019/Crimson.jpg"]
     click(button(page, "Filters: 2"))
     expect(page.get_by_label("Order")).to_have_value("date")
+
+
+def test_classes_are_suggested_from_their_words_over_http(client, collection):
+    assert "--words" in client.get("suggestions", params={"classes": "red"}).json()["detail"]
+    collection.update(words=True)
+    terms = {"classes": "red, green"}
+    listed = client.get("suggestions", params=terms).json()["classes"]
+    found = {one["label"]: {card["path"] for card in one["items"]} for one in listed}
+    assert "2021/red.jpg" in found["red"]
+    assert "2022/green.jpg" in found["green"]
+    files = client.get("suggestions/files", params=terms | {"label": "green"}).json()
+    assert {card["path"] for card in files["items"]} == found["green"]
+    assert client.get("suggestions", params={"classes": " , "}).status_code == 422
+
+
+def test_classes_are_typed_on_the_page_and_accepted(open_tab, collection):
+    collection.update(words=True)
+    page = open_tab("#/suggest")
+    page.get_by_label("Classes to sort into").fill("red, green")
+    page.keyboard.press("Enter")
+    click(page.get_by_label("Go through green"))
+    expect(tile(page, "2022/green.jpg")).to_be_visible()
+    shown = titles(page)
+    click(button(page, "All"))
+    page.get_by_label("Label for the chosen files").press("Enter")
+    wait_until(page, lambda: collection.classes())
+    assert collection.classes() == {"green": len(shown)}
+    assert "2021/red.jpg" not in shown

@@ -71,7 +71,7 @@ class TextTower(NamedTuple):
     def words(self, text: str | None, unlike: Sequence[str]) -> Words:
         direction = np.zeros((1, self.siglip.n_features), np.float32)
         if text is not None:
-            direction += self.siglip.describe_texts([text])
+            direction += self.siglip.describe_queries([text])
         if unlike:
-            direction -= UNLIKE_WEIGHT * self.siglip.describe_texts(unlike).mean(axis=0)
+            direction -= UNLIKE_WEIGHT * self.siglip.describe_queries(unlike).mean(axis=0)
         return Words(direction, self.stored_as)

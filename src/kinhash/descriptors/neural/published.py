@@ -16,7 +16,7 @@ from kinhash.errors import ModelUnavailableError
 from kinhash.media import ImageSource
 
 _MOST_SESSIONS = 6
-_GRAPHS_VERSION = 5  # rises when any builder changes, so that kept graphs are built again
+_GRAPHS_VERSION = 20  # rises when any builder changes, so that kept graphs are built again
 
 _log = logging.getLogger(__name__)
 _sessions: dict[str, Session] = {}  # by their graphs' names, the oldest first

@@ -14,7 +14,7 @@ from kinhash._util.threads import usable_cores
 from kinhash.descriptors.base import Features
 from kinhash.descriptors.neural.network import Session, loading, patches_of
 from kinhash.descriptors.neural.published import PublishedNetwork, Variant
-from kinhash.descriptors.neural.tokens import plain_text, tokens_of
+from kinhash.descriptors.neural.tokens import inputs_of, plain_text
 from kinhash.descriptors.neural.weights import WEIGHTS_FILE, PublishedWeights
 from kinhash.errors import ModelUnavailableError
 from kinhash.media import ImageSource, Picture
@@ -38,8 +38,13 @@ VOCABULARY = replace(
     megabytes=1,
 )
 _PATCH = 16  # pixels a side
-_SIZES = (160, 224)
+_SIZES = (160, 176, 224)
+DEFAULT_SIZE = 160  # 176 is closer to the full model, for a fifth more work
 _MOST_TEXT_THREADS = 4
+_COMMON_NAMES = (
+    "house tree car bird food shoe computer river face toy flower tool street room sign animal"
+)
+_COMMON_WEIGHT = 0.4
 
 
 class Siglip(PublishedNetwork):
@@ -50,19 +55,25 @@ class Siglip(PublishedNetwork):
     Parameters
     ----------
     size
-        The side that the picture is squeezed to, in pixels: 160 or 224.
+        The side that the picture is squeezed to, in pixels: 160, 176 or 224.
     quantize
-        Multiply in whole numbers, which is faster and changes the row a little.
+        Multiply in whole numbers, and skip some of a text's padding. Both are faster, and change
+        the row a little.
     model_dir
         A folder that holds `model.safetensors` and `spiece.model`, itself or in its sub-folder
         `siglip`. The rest is as for `Dinov2`.
+
+    Attributes
+    ----------
+    common_direction_ : ndarray of shape (768,)
+        The mean of the rows of some everyday names.
     """
 
     n_features = 768
     published = PUBLISHED
 
     def __init__(
-        self, size: int = 160, quantize: bool = True, model_dir: StrPath | None = None
+        self, size: int = DEFAULT_SIZE, quantize: bool = True, model_dir: StrPath | None = None
     ) -> None:
         self.size = size
         self.quantize = quantize
@@ -71,8 +82,15 @@ class Siglip(PublishedNetwork):
     def fit(self, X: Iterable[ImageSource], y: object = None) -> Self:
         """Verify the weights and prepare both towers, so that no search has to."""
         super().fit(X, y)
-        self.describe_texts(["a picture"])
+        self.common_direction_ = self.describe_texts(_COMMON_NAMES.split()).mean(axis=0)
         return self
+
+    def describe_queries(self, texts: Sequence[str]) -> Features:
+        """`describe_texts` for searching, after `fit`: each row less some of what all names share.
+
+        Some pictures fit almost any name a little, and would otherwise crowd the right ones out.
+        """
+        return np.asarray(self.describe_texts(texts) - _COMMON_WEIGHT * self.common_direction_)
 
     def describe_texts(self, texts: Sequence[str]) -> Features:
         """Describe English words. A row's inner product with a picture's says how well they fit.
@@ -97,7 +115,9 @@ class Siglip(PublishedNetwork):
             # A graph is named by its weights, so a search need not read those to check them.
             checksum = getattr(self, "checksum_", None) or self._checksum()
             session = self._session_of(variant, checksum)
-        rows = [_describe_text(plain, vocabulary, session) for plain in plain_texts]
+        rows = [
+            _describe_text(plain, vocabulary, session, not self.quantize) for plain in plain_texts
+        ]
         return np.array(rows, np.float32).reshape(-1, self.n_features)
 
     def _own_folder(self) -> Path | None:
@@ -117,7 +137,7 @@ class Siglip(PublishedNetwork):
 
     def _variant(self) -> Variant:
         if self.size not in _SIZES:
-            raise ValueError(f"size must be 160 or 224, not {self.size}.")
+            raise ValueError(f"size must be 160, 176 or 224, not {self.size}.")
         return Variant("siglip", _build_picture, (self.size // _PATCH,), self.quantize)
 
     def _run(self, session: Session, picture: Picture) -> Features:
@@ -126,9 +146,9 @@ class Siglip(PublishedNetwork):
 
 
 @lru_cache(maxsize=64)
-def _describe_text(plain: str, vocabulary: Path, session: Session) -> Features:
+def _describe_text(plain: str, vocabulary: Path, session: Session, is_exact: bool) -> Features:
     """Marking and filtering ask for the same words again and again."""
-    return _direction(session, {"tokens": tokens_of(plain, vocabulary)})
+    return _direction(session, inputs_of(plain, vocabulary, is_exact))
 
 
 def _direction(session: Session, inputs: dict[str, Any]) -> Features:

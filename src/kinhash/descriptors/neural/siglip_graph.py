@@ -53,19 +53,22 @@ def picture_graph(weights: Mapping[str, Array], grid: int, quantize: bool) -> by
 
 
 def text_graph(weights: Mapping[str, Array], quantize: bool) -> bytes:
-    """Map one text's padded int64 `tokens` (1, 64) to its vector (1, 1, d).
+    """Map one text's int64 `tokens` (1, n), and their `places` (n,), to its vector (1, 1, d).
 
     The parameters are as for `picture_graph`. The padding is not masked: the model computes in it.
     """
     graph = _SiglipGraph(weights, quantize)
     positions = weights["text_model.embeddings.position_embedding.weight"]
-    x = graph.node("Add", _embed_tokens(graph, "tokens"), positions)
+    tokens = Input("tokens", np.dtype(np.int64), (1, "n"))
+    places = Input("places", np.dtype(np.int64), ("n",))
+    x = _embed_tokens(graph, tokens.name)
+    x = graph.node("Add", x, graph.node("Gather", positions, places.name))
     *earlier, final = _blocks(graph, "text_model")
     x = graph.encode(x, earlier)
-    last = graph.last_block(x, graph.norm(x, final.first_norm), final, len(positions) - 1)
+    last = graph.last_block(x, graph.norm(x, final.first_norm), final, position=-1)
     last = graph.norm(last, "text_model.final_layer_norm")
     vector = graph.exact_linear(last, graph.layer("text_model.head"))
-    return graph.serialised([Input("tokens", np.dtype(np.int64), (1, len(positions)))], [vector])
+    return graph.serialised([tokens, places], [vector])
 
 
 def _blocks(graph: Graph, tower: str) -> list[Block]:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _N_TOKENS = 64
+# The model computes in its padding, but its output depends least on the padding at these places.
+_IDLE_PLACES = (6, 7, 8, 9, 10, 12, 13, 14, 17, 23, 29, 37, 38, 50, 55)
 _MOST_CHARACTERS = 2000  # no text that fits is longer, so more is refused unread
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _TOO_LONG = "That text is too long: the model reads about 45 words. Keep to what the picture shows."
@@ -34,15 +36,21 @@ def plain_text(text: str) -> str:
     return plain
 
 
-def tokens_of(plain: str, vocabulary: Path) -> NDArray[np.int64]:
-    """Split what `plain_text` returned, and pad it to shape (1, 64)."""
+def inputs_of(plain: str, vocabulary: Path, is_exact: bool) -> dict[str, NDArray[np.int64]]:
+    """Split what `plain_text` returned into padded `tokens` (1, n), with their `places` (n,).
+
+    There are 64 if `is_exact`. Otherwise the padding is left out where it is idle.
+    """
     splitter = _splitter(vocabulary)
     ids = splitter.encode(plain)
     if len(ids) >= _N_TOKENS:  # the last token must be padding
         raise ValueError(_TOO_LONG)
     tokens = np.full((1, _N_TOKENS), splitter.eos_id(), np.int64)
     tokens[0, : len(ids)] = ids
-    return tokens
+    places = np.arange(_N_TOKENS, dtype=np.int64)
+    if not is_exact:
+        places = np.delete(places, [place for place in _IDLE_PLACES if place > len(ids)])
+    return {"tokens": tokens[:, places], "places": places}
 
 
 @lru_cache(maxsize=2)

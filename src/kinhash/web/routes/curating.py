@@ -21,6 +21,10 @@ _PICTURES_IN_A_LIST = 12
 _MOST_FILES = 1000
 
 Few = Annotated[int, Query(ge=1, le=100)]
+Classes = Annotated[
+    str | None,
+    Query(description="Names with commas between them, to choose among by their words alone."),
+]
 
 
 class Labelling(BaseModel, extra="forbid"):
@@ -111,9 +115,11 @@ class ClusterPage:
 
 
 @router.get("/suggestions")
-def suggestions(site: TheSite, offset: Number = 0, limit: Few = 20) -> SuggestedPage:
+def suggestions(
+    site: TheSite, offset: Number = 0, limit: Few = 20, classes: Classes = None
+) -> SuggestedPage:
     """Each suggested label with its surest files, in order of name. The last may be null."""
-    by_label = _by_label(site)
+    by_label = _by_label(site, classes)
     labels = sorted(by_label, key=lambda label: (label is None, (label or "").casefold()))
     shown = [
         _suggested(site, label, by_label[label], 0, _PICTURES_IN_A_LIST)
@@ -124,11 +130,11 @@ def suggestions(site: TheSite, offset: Number = 0, limit: Few = 20) -> Suggested
 
 @router.get("/suggestions/files")
 def suggested_files(
-    site: TheSite, label: str = "", offset: Number = 0, limit: Limit = 100
+    site: TheSite, label: str = "", offset: Number = 0, limit: Limit = 100, classes: Classes = None
 ) -> Suggested:
     """The files that get this label, the surest first; with no label, those that fit no class."""
     wanted = label or None
-    return _suggested(site, wanted, _by_label(site).get(wanted, []), offset, limit)
+    return _suggested(site, wanted, _by_label(site, classes).get(wanted, []), offset, limit)
 
 
 @router.get("/suggestions/questions")
@@ -200,9 +206,9 @@ async def take_back(site: TheSite, number: Number) -> None:
     await in_threads("marks", lambda: site.collection.take_back(number))
 
 
-def _by_label(site: Site) -> dict[str | None, list[Suggestion]]:
+def _by_label(site: Site, classes: str | None) -> dict[str | None, list[Suggestion]]:
     by_label: dict[str | None, list[Suggestion]] = {}
-    for one in site.collection.suggest():
+    for one in site.collection.suggest(classes):
         by_label.setdefault(one.label and printable(one.label), []).append(one)
     return by_label
 

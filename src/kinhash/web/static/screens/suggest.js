@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { linkTo } from "../core/history.js";
+import { go, linkTo } from "../core/history.js";
 import { useReply } from "../core/reply.js";
 import { CHOICE_SIZE, Choosing, Sample } from "../parts/choosing.js";
 import { useCursor } from "../parts/cursor.js";
@@ -11,6 +11,7 @@ import { NewResults, Notice, Waiting } from "../parts/notices.js";
 import { offsetAsked, Pager } from "../parts/pager.js";
 import { keyOf } from "../parts/pictures.js";
 import { Viewer } from "../parts/viewer.js";
+import { Offer } from "../parts/words.js";
 
 /** @import { Suggested, SuggestedCard } from "../types.js" */
 
@@ -25,16 +26,58 @@ function isSure({ label, confidence }) {
   return label !== null && confidence >= SURE;
 }
 
-export function Suggest() {
+/** @param {import("../core/state.js").Visit} visit */
+export function Suggest({ terms: { classes } }) {
+  return classes ? h(FromWords, { classes }) : h(Suggestions, {});
+}
+
+/** @param {{ classes: string }} properties */
+function FromWords({ classes }) {
+  const { latest: coverage, error } = useReply("words");
+  if (!coverage) return h(Waiting, { error });
+  return coverage.is_on ? h(Suggestions, { classes }) : h(Offer, coverage);
+}
+
+/** @param {SubmitEvent} event */
+function askByWords(event) {
+  event.preventDefault();
+  const form = new FormData(/** @type {HTMLFormElement} */ (event.currentTarget));
+  go(linkTo("suggest", { classes: String(form.get("classes")).trim() }));
+}
+
+/** @param {{ classes?: string }} properties */
+function ClassesForm({ classes }) {
+  return h(
+    "form.label-form",
+    { onSubmit: askByWords },
+    h("input", {
+      name: "classes",
+      defaultValue: classes ?? "",
+      placeholder: "cat, dog, car",
+      "aria-label": "Classes to sort into, by their words",
+      autocomplete: "off",
+    }),
+    h("button", "Sort by words"),
+  );
+}
+
+/** @param {{ classes?: string }} properties */
+function Suggestions({ classes }) {
   const asked = useReply("suggestions/questions", { count: QUESTIONS }, (cards) =>
     cards.map((card) => `${keyOf(card)} ${card.label}`),
   );
   const offset = offsetAsked();
-  const listed = useReply("suggestions", { offset, limit: PAGE }, ({ classes }) =>
-    classes.map(({ label }) => label),
+  const listed = useReply("suggestions", { offset, limit: PAGE, classes }, (page) =>
+    page.classes.map(({ label }) => label),
   );
   const cursor = useCursor("questions", asked.shown ?? []);
-  if (!asked.shown || !listed.shown) return h(Waiting, { error: asked.error ?? listed.error });
+  if (!asked.shown || !listed.shown) {
+    const canBeRetyped = listed.error?.status === 422;
+    return [
+      canBeRetyped && h("div.bar", h(ClassesForm, { classes })),
+      h(Waiting, { error: asked.error ?? listed.error }),
+    ];
+  }
 
   const news = {
     isBehind: asked.isBehind || listed.isBehind,
@@ -61,24 +104,27 @@ export function Suggest() {
   return h(
     "div.page.wide",
     h("div.row.heading", h("h1.grow", "Suggestions"), h(NewResults, news)),
-    !listed.shown.total && nothing,
+    listed.shown.total ? h(ClassesForm, { classes }) : nothing,
     !offset &&
+      !classes &&
       questions.length > 0 && [
         h("div", h("h2", "Label these first"), h("p.muted", ADVICE)),
         h("div.label-cards", questions),
         h("h2", "Accept many at once"),
       ],
-    listed.shown.classes.map((suggested) => h(ClassRow, { key: suggested.label, suggested })),
+    listed.shown.classes.map((suggested) =>
+      h(ClassRow, { key: suggested.label, suggested, classes }),
+    ),
     h(Pager, { total: listed.shown.total, size: PAGE }),
     h(KnownLabels, {}),
     h(Viewer, { cursor }),
   );
 }
 
-/** @param {{ suggested: Suggested }} properties */
-function ClassRow({ suggested: { label, total, items } }) {
+/** @param {{ suggested: Suggested, classes?: string }} properties */
+function ClassRow({ suggested: { label, total, items }, classes }) {
   const name = label ?? NO_CLASS;
-  const href = linkTo("suggested", { label });
+  const href = linkTo("suggested", { label, classes });
   return h(
     "section.card.group-row",
     h(
@@ -92,14 +138,15 @@ function ClassRow({ suggested: { label, total, items } }) {
 
 /** @param {import("../core/state.js").Visit} visit */
 export function SuggestedFiles({ terms }) {
-  const wanted = { label: terms.label, offset: offsetAsked(), limit: CHOICE_SIZE };
+  const { label, classes } = terms;
+  const wanted = { label, classes, offset: offsetAsked(), limit: CHOICE_SIZE };
   // A longer list waits too, or "Label" would take in files that nobody has looked at.
   const reply = useReply("suggestions/files", wanted, ({ items }) => [
     items.map((card) => `${keyOf(card)} ${isSure(card)}`).join(),
   ]);
   if (!reply.shown) return h(Waiting, reply);
   return h(Choosing, {
-    back: { text: "Suggestions", href: linkTo("suggest") },
+    back: { text: "Suggestions", href: linkTo("suggest", { classes }) },
     title: reply.shown.label ?? NO_CLASS,
     page: reply.shown,
     proposed: reply.shown.label,
