@@ -20,7 +20,8 @@ def main(folder, out, batch_size):
     processor = BitImageProcessorPil.from_pretrained("facebook/dinov2-small")
     model = AutoModel.from_pretrained("facebook/dinov2-small").eval()
     start = time.perf_counter()
-    paths, features = pictures_in(folder), []
+    paths = pictures_in(folder)
+    features = []
     for first in range(0, len(paths), batch_size):
         batch = [Image.open(folder / p).convert("RGB") for p in paths[first : first + batch_size]]
         with torch.inference_mode():

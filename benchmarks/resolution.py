@@ -22,11 +22,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cifar", type=Path, help="a folder with CIFAR-100")
     images, labels, n_train = load_cifar100(parser.parse_args().cifar, fine=True)
-    images, labels = images[n_train:][:1000], labels[n_train:][:1000]
+    images = images[n_train:][:1000]
+    labels = labels[n_train:][:1000]
     print(machine(), "\n")
     print_header("Descriptor", "Images a second", "Precision@10")
     for title, descriptor, centred in [
         ("`dinov2`", kinhash.descriptor("dinov2"), True),
+        ("The central square, at 168 pixels", kinhash.descriptor("dinov2", size=168), True),
         ("`dinov2:224`", kinhash.descriptor("dinov2:224"), True),
         (
             "The usual recipe's features and cosine",

@@ -142,10 +142,11 @@ def cut_off(data):
             data.fits(OURS, data.captions, data.logos + data.flowers).max(axis=1),
         ),
     }
-    print_header("Words", "Present, and found", "Absent, and said to be")
+    print_header("Words", "Cut-off", "Present, and found", "Absent, and said to be")
     for title, (present, absent) in best_scores.items():
-        shares = [np.mean(present >= WORDS_CUT_OFF), np.mean(absent < WORDS_CUT_OFF)]
-        print_row(title, *(f"{share:.2f}" for share in shares))
+        for least in (WORDS_CUT_OFF, WORDS_CUT_OFF + 0.02):
+            shares = [np.mean(present >= least), np.mean(absent < least)]
+            print_row(title, f"{least:.2f}", *(f"{share:.2f}" for share in shares))
 
 
 def views(data):
