@@ -110,7 +110,8 @@ class Filling:
         return stored
 
     def _reader(self) -> Reader:
-        manifest, blobs = self.update.writer.manifest, self.update.writer.blobs
+        manifest = self.update.writer.manifest
+        blobs = self.update.writer.blobs
         makers = {
             column.name: maker_of(column, manifest, blobs)
             for column in manifest.columns

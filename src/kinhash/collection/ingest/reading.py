@@ -21,7 +21,8 @@ FILES_A_TASK = 4
 _FRAMES_A_TASK = 2
 _CHANGED = "it changed while it was being read"
 _FIDELITY = {"GIF": 0, "RAW": 3}
-_LOSSY, _LOSSLESS = 1, 2
+_LOSSY = 1
+_LOSSLESS = 2
 
 
 class Job(NamedTuple):

@@ -55,7 +55,8 @@ class VectorUpdate:
         self.changed: dict[str, bytes] = {}  # the digests, in the order of their rows
 
     def run(self, given: Iterable[tuple[Any, ...]], unwanted: list[str]) -> UpdateReport:
-        update, writer = self.update, self.writer
+        update = self.update
+        writer = self.writer
         batches = map(_as_batch, given)
         first = next(batches, None)
         recipe = self._recipe(first)
