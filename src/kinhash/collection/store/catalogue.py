@@ -7,6 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from kinhash._util.batches import in_batches
@@ -15,6 +16,7 @@ from kinhash.collection.store.migrations import MIGRATIONS
 from kinhash.media.walking import Skipped, Stamp
 
 KEY_BYTES = 16  # the start of a digest, which is what a label or an answer is tied to
+_ROWS_A_STATEMENT = 100
 _MOST_VALUES = 10_000  # in one statement
 _ONE_OF = "IN (SELECT value FROM json_each(?))"
 _IS_SHOWN = "EXISTS (SELECT 1 FROM files WHERE files.digest = items.digest)"
@@ -118,7 +120,7 @@ class Catalogue:
             for name, record in zip(names, changes.values(), strict=True)
             if record
         )
-        self.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._insert("files", rows)
         query = f"UPDATE items SET absent = 1 WHERE digest = ? AND NOT {_IS_SHOWN}"
         self.db.executemany(query, replaced)
         self.db.execute(f"UPDATE items SET absent = 0 WHERE absent AND {_IS_SHOWN}")
@@ -154,9 +156,8 @@ class Catalogue:
 
     def add_items(self, items: Mapping[int, ItemRecord], shown: Container[bytes]) -> None:
         """Before their files. Those whose digests are not among `shown` start absent."""
-        query = f"INSERT INTO items (id, {_ITEM}, absent) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
         rows = ((number, *item, item.digest not in shown) for number, item in items.items())
-        self.db.executemany(query, rows)
+        self._insert(f"items (id, {_ITEM}, absent)", rows)
 
     def items(
         self, ids: Iterable[int] | None = None, *, with_absent: bool = False
@@ -252,6 +253,13 @@ class Catalogue:
     def ids_under(self, folder: str) -> list[int]:
         query = "SELECT id FROM files JOIN items USING (digest) WHERE path >= ? AND path < ?"
         return [item for (item,) in self.db.execute(query, _range_of(folder))]
+
+    def _insert(self, table: str, rows: Iterable[tuple[object, ...]]) -> None:
+        """Many rows a statement, which spares SQLite its work before and after each."""
+        for some in in_batches(rows, _ROWS_A_STATEMENT):
+            slots = "(" + ",".join("?" * len(some[0])) + ")"
+            query = f"INSERT INTO {table} VALUES " + ",".join([slots] * len(some))
+            self.db.execute(query, list(chain.from_iterable(some)))
 
     def _number(self, query: str, *values: object) -> int:
         return int(self.db.execute(query, values).fetchone()[0])

@@ -18,7 +18,7 @@ from kinhash.index.vectors.probing import Effort
 
 N_QUERIES = 1000
 DEPTHS = (1, 10, 100)
-_QUERIES_AT_DEPTH = (N_QUERIES, N_QUERIES, N_QUERIES // 4)
+_QUERIES_AT_THE_DEEPEST = N_QUERIES // 4
 
 N_RUNGS = 20
 RUNG = np.dtype([("nines", float), ("reach", float), ("doubt", float)])
@@ -68,19 +68,23 @@ UNTRIED = Calibration(0, np.zeros((len(DEPTHS), N_RUNGS), RUNG))  # any recall t
 
 
 def calibrated(n_rows: int, search: Search) -> Calibration:
-    ladders = [_ladder(search, *size) for size in zip(_QUERIES_AT_DEPTH, DEPTHS, strict=True)]
+    """Finding the true results takes longer than the ladders, so two depths share theirs."""
+    shallow, middling, deep = DEPTHS
+    truth = search(N_QUERIES, middling, _UTMOST)
+    deep_truth = search(_QUERIES_AT_THE_DEEPEST, deep, _UTMOST)
+    ladders = [_ladder(search, one) for one in (truth[:, :shallow], truth, deep_truth)]
     return Calibration(n_rows, np.array(ladders))
 
 
-def _ladder(search: Search, n_queries: int, k: int) -> NDArray[np.void]:
+def _ladder(search: Search, truth: Floats) -> NDArray[np.void]:
     """Climb until the recall is high enough, and then halve the widest gaps between rungs."""
-    true_bars = search(n_queries, k, _UTMOST)[:, -1:]
+    n_queries, k = truth.shape
+    true_bars = truth[:, -1:]
 
     def rung(effort: Effort) -> tuple[float, float, float]:
         recalls = (search(n_queries, k, effort) >= true_bars).mean(axis=1)
-        error = recalls.std() / np.sqrt(n_queries) + 1 / (
-            n_queries * k
-        )  # a sample may show no miss
+        one_miss = 1 / truth.size  # a sample may show none
+        error = recalls.std() / np.sqrt(n_queries) + one_miss
         return _nines(min(1 - recalls.mean() + error, 1)), *effort
 
     rungs = [rung(Effort(reach=0.0, doubt=0.0))]
