@@ -85,3 +85,11 @@ def test_no_import_that_the_parser_sees_is_missed():
     for module, path in modules.items():
         expected = {str(modules[name]) for name in imported_names(path) if name in modules}
         assert expected <= source_files(str(ROOT), module)
+
+
+def test_a_terminal_is_told_of_compiling_only_when_it_happens(toy):
+    program = "import sys; sys.stderr.isatty = lambda: True; import toy.loop; toy.loop.advance(1)"
+    cache = toy.parent / "cache"
+    first, second = (run_python("-c", program, cwd=toy.parent, NUMBA_CACHE_DIR=cache) for _ in "12")
+    assert first.stderr.startswith("Compiling for this processor")
+    assert (second.returncode, second.stderr) == (0, "")

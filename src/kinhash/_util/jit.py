@@ -1,7 +1,9 @@
 """The one way that kinhash compiles a loop."""
 
+import functools
 import hashlib
 import inspect
+import logging
 import pickle
 import sys
 from collections.abc import Callable
@@ -94,6 +96,7 @@ class _CacheFiles:
     def load(self, key: Any) -> Any:
         content = read_cached(self._path(key), self._made_from)
         if content is None:
+            _tell_of_compiling()
             return None
         stored_key, code = pickle.loads(content)
         return code if stored_key == key else None
@@ -106,6 +109,15 @@ class _CacheFiles:
         variant = repr((sys.implementation.cache_tag, sys.platform, argument_types, processor))
         tag = hashlib.sha256(variant.encode()).hexdigest()[:16]
         return self._folder / f"{self._name}.{tag}.compiled"
+
+
+@functools.cache
+def _tell_of_compiling() -> None:
+    """Once, and as with a progress bar only to someone who is watching."""
+    if sys.stderr and sys.stderr.isatty():
+        logging.getLogger("kinhash").warning(
+            "Compiling for this processor, which is done once and can take half a minute."
+        )
 
 
 def _popcount(_: Any, word: Any) -> Any:
