@@ -1,6 +1,8 @@
 """What all commands share: how arguments are taken, and how failures are told."""
 
 import os
+import re
+import shlex
 import signal
 
 import numpy as np
@@ -113,3 +115,33 @@ def test_ctrl_c_ends_quietly(kinhash, monkeypatch, source):
     finally:
         signal.signal(signal.SIGINT, earlier)
     assert (done.status, done.err) == (130, "")
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_help_has_no_types_and_its_examples_parse(kinhash, name):
+    text = kinhash(name, "--help").out
+    assert not re.search(r"<[a-z]+[\[>| ]|\.\.\.\]\.\.\.|[{}]", text)
+    examples = text.partition("Examples:\n")[2].splitlines()
+    assert examples
+    command = typer.main.get_command(app).commands[name]
+    for example in examples:
+        program, its_name, *arguments = shlex.split(example)
+        assert (program, its_name) == ("kinhash", name)
+        command.make_context(name, arguments)  # raises if they are wrong
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("kinhash se", ["search", "serve"]), ("kinhash teach --fo", ["--folders"])],
+)
+def test_the_shell_is_told_what_may_follow(kinhash, monkeypatch, typed, offered):
+    monkeypatch.setenv("_KINHASH_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", typed)
+    monkeypatch.setenv("COMP_CWORD", str(typed.count(" ")))
+    assert kinhash().out.split() == offered
+
+
+def test_no_option_edits_the_shells_start_up_file(kinhash, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert kinhash("--install-completion").status == 2
+    assert "--show-completion" in kinhash("--help").out

@@ -100,3 +100,13 @@ def test_a_repair_that_loses_vectors_says_so_and_fails(kinhash, tmp_path):
     done = kinhash("check", "-C", "own", "--repair")
     assert (done.status, "Repaired" in done.out) == (1, False)
     assert "Lost: 1 of your vectors ('3')" in done.out
+
+
+def test_info_says_whether_any_method_has_learnt(kinhash, tmp_path):
+    fill(tmp_path, range(30))
+    kinhash("index", ".", "--features", "color-histogram", "--method", "ksh", "--bits", 8)
+    assert "learnt    nothing is taught" in kinhash("info").out
+    kinhash("teach", "--folders")
+    assert "learnt    yes" in kinhash("info").out
+    kinhash("index", "--method", "itq")
+    assert "learnt    no: itq has gained nothing" in kinhash("info").out

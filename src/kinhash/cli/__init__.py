@@ -68,7 +68,6 @@ def kinhash(
 def _app_of(commands: list[Callable[..., None]]) -> typer.Typer:
     app = typer.Typer(
         cls=parsing.Group,
-        add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )

@@ -1,4 +1,4 @@
-"""`kinhash demo`: the whole path, on the photographs that scikit-image ships."""
+"""`kinhash demo`: the whole path, on a dozen photographs that come with the package."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +10,7 @@ from kinhash.cli.searching import show_matches
 from kinhash.cli.serving import has_screen, serve_collection
 from kinhash.errors import KinhashError
 
-_PHOTOGRAPHS = (
-    *("astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png"),
-    *("grass.png", "gravel.png", "hubble_deep_field.jpg", "ihc.png", "retina.jpg", "rocket.jpg"),
-)
+_SAMPLES = Path(__file__).with_name("samples")  # its credits.txt says whose they are
 _RESULTS = 5
 _QUERIES = ("chelsea", "astronaut", "rocket")
 # Left, top, right and bottom, as shares: several framings of a scene, as a burst of shots gives.
@@ -64,8 +61,6 @@ def demo(
 
 def _lay_out(out: Path) -> list[Path]:
     """Write the pictures, and tilted, dimmed queries that are not among them."""
-    from importlib.resources import files
-
     from PIL import Image, ImageEnhance
 
     credits = out / "credits.txt"
@@ -80,11 +75,10 @@ def _lay_out(out: Path) -> list[Path]:
 
     if not credits.exists():
         credits.write_text(_CREDITS)
-    for name in _PHOTOGRAPHS:
-        with (files("skimage") / "data" / name).open("rb") as file:
-            photo = Image.open(file).convert("RGB")
-        stem = Path(name).stem
-        photo.thumbnail((640, 640))
+    for path in sorted(_SAMPLES.glob("*.jpg")):
+        with Image.open(path) as opened:
+            photo = opened.convert("RGB")
+        stem = path.stem
         width, height = photo.size
         boxes = {}
         for framing, (left, top, right, bottom) in _FRAMINGS.items():

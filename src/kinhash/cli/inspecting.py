@@ -82,7 +82,7 @@ def _learnt(found: "Info") -> str:
         return "not all: run `kinhash teach`"
     if not found.labels and not found.pairs:
         return "nothing is taught"
-    return "yes" if found.method == "kinhash" else "no: only the method kinhash is taught"
+    return "yes" if found.is_taught else f"no: {found.method} has gained nothing from them"
 
 
 def _show_findings(report: "CheckReport") -> None:

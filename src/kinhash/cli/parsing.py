@@ -6,7 +6,9 @@ from collections import Counter
 from typing import Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
+
+from kinhash.cli.examples import EXAMPLES
 
 SHELL_EXPANDS = os.name != "nt"  # cmd and PowerShell hand "*.jpg" and "~" on as they are
 
@@ -14,19 +16,56 @@ SHELL_EXPANDS = os.name != "nt"  # cmd and PowerShell hand "*.jpg" and "~" on as
 class Group(TyperGroup):
     """The options before a command's name."""
 
+    def get_params(self, ctx: Any) -> list[Any]:
+        """Without Typer's --install-completion, which would edit the user's start-up file."""
+        return [one for one in super().get_params(ctx) if one.name != "install_completion"]
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _refuse_repeats(self, ctx, args)
         return super().parse_args(ctx, args)
 
 
 class Command(TyperCommand):
-    """Refuses an option that is given twice, and expands wildcards where no shell has."""
+    """Refuses an option that is given twice, and expands wildcards where no shell has.
+
+    Its help has examples, and none of Python's types.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not SHELL_EXPANDS:
             args = _with_wildcards_expanded(self, args)
         _refuse_repeats(self, ctx, args)
         return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        pieces = ["[OPTIONS]"]
+        for argument in _arguments(self):
+            pieces.append(_name_of(argument) if argument.required else f"[{_name_of(argument)}]")
+        return pieces
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        options = [one for one in self.get_params(ctx) if isinstance(one, TyperOption)]
+        sections = {
+            "Arguments": [(_name_of(one), one.help or "") for one in _arguments(self)],
+            "Options": [option.get_help_record(ctx) for option in options if not option.hidden],
+        }
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Examples"):
+            for example in EXAMPLES[str(self.name)]:
+                formatter.write(f"  kinhash {self.name} {example}".rstrip() + "\n")
+
+
+def _arguments(command: Any) -> list[TyperArgument]:
+    return [one for one in command.params if isinstance(one, TyperArgument)]
+
+
+def _name_of(argument: TyperArgument) -> str:
+    return (argument.metavar or str(argument.name).upper()).strip("[]")
 
 
 def with_home_expanded(args: list[str]) -> list[str]:

@@ -187,7 +187,7 @@ def evaluate(
         k=k,
         radius=radius,
     )
-    table = _ComparisonTable(names or [], k, radius)
+    table = _ComparisonTable(names or [], k, radius, seeds)
     has_failed = False
     for row in rows:
         if as_json:
@@ -237,7 +237,7 @@ def reproduce(
 class _ComparisonTable:
     """Each row is shown as soon as it is measured, and the heading only with the first."""
 
-    def __init__(self, methods: list[str], k: int, radius: int) -> None:
+    def __init__(self, methods: list[str], k: int, radius: int, n_seeds: int) -> None:
         self._width = max([18, *(len(method) + 1 for method in methods)])
         self._has_heading = False
         self._titles = {
@@ -249,6 +249,8 @@ class _ComparisonTable:
             "success_rate": "success",
             "fit_seconds": "fit, s",
         }
+        if n_seeds == 1:
+            del self._titles["map_std"]
 
     def show(self, row: dict[str, Any]) -> None:
         if not self._has_heading:

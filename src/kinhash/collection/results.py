@@ -76,6 +76,7 @@ class Info:
     away: int  # files on unplugged drives
     missing: dict[str, int]  # for each column that some items lack, how many
     metric: str | None = None  # of your own vectors, until they are taught
+    is_taught: bool = False  # whether the labels and pairs have changed the model
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ def info_of(store: Store, folder: Path) -> Info:
             away=sum(catalogue.count_files(path) for path, _ in manifest.scan.away),
             missing={} if manifest.is_filled else _count_missing(store, commit),
             metric=recipe.metric if recipe.source == "vectors" else None,
+            is_taught=bool(fit and fit.is_taught),
         )
 
 

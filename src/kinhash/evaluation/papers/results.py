@@ -56,7 +56,11 @@ class Results:
         rows = [["Method", *(f"{bits} bits" for bits in self.experiment.bits)]]
         for method in self.experiment.methods:
             cells = (self.values(Run(method, bits), name) for bits in self.experiment.bits)
-            rows.append(
-                [title_of(method), *(f"{one.mean():.3f} ± {one.std():.3f}" for one in cells)]
-            )
+            rows.append([title_of(method), *map(_mean_and_spread, cells)])
         return rows
+
+
+def _mean_and_spread(values: Any) -> str:
+    """One seed has no spread."""
+    mean = f"{values.mean():.3f}"
+    return mean if len(values) == 1 else f"{mean} ± {values.std():.3f}"
