@@ -40,6 +40,12 @@ def _convolve(plane: Plane, kernel: Floats) -> Plane:
     return result
 
 
+@reordered
+def blurred_plane(plane: Plane) -> Planes:
+    """One plane, slightly blurred, as a stack of one."""
+    return _convolve(plane, _BLUR.copy()).reshape(1, *plane.shape)
+
+
 def blurred(image: Image.Image) -> Planes:
     """An image's channels, slightly blurred, as (n_channels, height, width)."""
     return np.array([_convolve(np.array(band, np.float32), _BLUR) for band in image.split()])

@@ -35,6 +35,11 @@ def thumbnails(fingerprints: NDArray[np.uint8]) -> NDArray[np.float32]:
     return np.array(fingerprints[:, : SIDE * SIDE], np.float32).reshape(-1, SIDE, SIDE)
 
 
+def aspects(fingerprints: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """The pictures' widths over their heights, to within 2%: (n,)."""
+    return np.asarray(2 ** ((fingerprints[:, -1] - 128.0) / 16))
+
+
 def are_resizings(one: NDArray[np.uint8], others: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Which fingerprints differ from `one` by no more than resizing and recompressing do."""
     # At full size, fine texture differs with where each resizing put its pixels' edges.
