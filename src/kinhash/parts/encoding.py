@@ -17,7 +17,7 @@ from kinhash.parts.layout import N_REGIONS, Vectors, row_of
 from kinhash.parts.regions import divide, shares_of
 
 REVISION = 1  # rises when the layout or the projection changes
-_QUERY_REGIONS = 4
+_QUERY_REGIONS = 7
 
 
 def encode(network: Dinov2, tokens: Tokens) -> NDArray[np.uint8]:
@@ -28,7 +28,7 @@ def encode(network: Dinov2, tokens: Tokens) -> NDArray[np.uint8]:
 
 
 def query_vectors(network: Dinov2, tokens: Tokens) -> Vectors:
-    """Describe a part, first as a whole and then in a few regions: (5, CODE_BITS)."""
+    """Describe a part, first as a whole and then in a few regions: (8, CODE_BITS)."""
     shares = shares_of(divide(tokens.patches, _QUERY_REGIONS), _QUERY_REGIONS)
     whole = np.full_like(shares[:1], 1 / shares.shape[1])
     return _projected(network.regions(tokens, np.vstack([whole, shares])))

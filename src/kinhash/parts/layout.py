@@ -36,3 +36,9 @@ def as_vectors(codes: NDArray[np.uint8]) -> Vectors:
     """Turn codes, (..., CODE_BYTES), into unit vectors."""
     bits = np.unpackbits(codes, axis=-1).astype(np.float32)
     return np.asarray((2 * bits - 1) / CODE_BITS**0.5, np.float32)
+
+
+def members_in(row: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The region of each patch of one picture: (rows, columns)."""
+    n_rows, n_columns = row[GRID_AT:MEMBERS_AT].tolist()
+    return row[MEMBERS_AT : MEMBERS_AT + n_rows * n_columns].reshape(n_rows, n_columns)
