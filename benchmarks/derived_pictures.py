@@ -5,7 +5,21 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-WORDS = "Tap to reply 12:41 Share Like Follow View all comments Yesterday Photos Albums".split()
+WORDS = [
+    "Tap",
+    "to",
+    "reply",
+    "12:41",
+    "Share",
+    "Like",
+    "Follow",
+    "View",
+    "all",
+    "comments",
+    "Yesterday",
+    "Photos",
+    "Albums",
+]
 
 
 def as_jpeg(image, quality=85):

@@ -34,3 +34,13 @@ def colour_model(tmp_path_factory):
     from colour_words import write_model
 
     return write_model(tmp_path_factory.mktemp("colour-model"))
+
+
+@pytest.fixture(scope="session")
+def scenes_folder(dinov2, tmp_path_factory):
+    """The pictures of `scenes`, indexed with the default features. Copy it to change it."""
+    from scenes import write_scenes
+
+    folder = write_scenes(tmp_path_factory.mktemp("scenes") / "photos")
+    kinhash.Collection(folder).update()
+    return folder

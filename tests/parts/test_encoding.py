@@ -4,7 +4,7 @@ from helpers import photo
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kinhash
-from kinhash.parts.encoding import encode, query_vectors
+from kinhash.parts.encoding import describe_part, encode
 from kinhash.parts.layout import GRID_AT, MEMBERS_AT, N_REGIONS, as_vectors, codes_in
 from kinhash.parts.regions import divide
 
@@ -50,6 +50,6 @@ def test_a_part_is_nearest_to_a_region_of_the_picture_that_holds_it(dinov2):
     names = ["astronaut.png", "chelsea.png", "coffee.png"]
     rows = np.stack([encode(dinov2, dinov2.tokens(np.asarray(photo(name)))) for name in names])
     face = np.asarray(photo("astronaut.png").crop((150, 40, 310, 200)))
-    whole = query_vectors(dinov2, dinov2.tokens(face))[0]
+    _, (whole, *_) = describe_part(dinov2, face)
     astronaut, *others = (as_vectors(codes_in(rows)) @ whole).max(axis=1)
     assert astronaut > 2 * max(others)

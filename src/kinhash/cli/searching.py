@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from kinhash._util.boxes import parsed_box
 from kinhash.cli.options import (
     ColumnsOption,
     FolderOption,
@@ -56,6 +57,15 @@ def search(
         str | None,
         typer.Option(metavar="WORDS", help="What to find, in English; implies --together."),
     ] = None,
+    part: Annotated[
+        bool, typer.Option("--part", help="Find the pictures that contain IMAGE, and say where.")
+    ] = False,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            metavar="L,T,R,B", help="Take the part from this box of IMAGE, in fractions from 0 to 1."
+        ),
+    ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", min=1, help="Results a query.")] = 10,
     together: Annotated[
         bool, typer.Option("--together", help="Take the images as examples of one query.")
@@ -103,7 +113,8 @@ def search(
 ) -> None:
     """Find the pictures and videos most like an example or words, or that pass some filters.
 
-    Prints rank, score (higher is closer), Hamming distance, path and any time into a video.
+    Prints rank, score (higher is closer), Hamming distance, path and any time into a video. Then
+    comes the box where a part lies, and "source" if the query was made from that picture.
     """
     refuse_without_vectors(
         vectors,
@@ -131,6 +142,7 @@ def search(
         raise ValueError(
             "Missing a query: name an IMAGE, an id, --text WORDS, --vectors FILE, or a filter."
         )
+    edges = None if box is None else parsed_box(box)
     has_words = text is not None or bool(unlike_text)
     is_one_query = together or bool(unlike) or has_words or not files
     if sheet:
@@ -171,8 +183,9 @@ def search(
 
     def answer(query: list[Named]) -> Answer:
         like = [example.query for example in query]
-        words: dict[str, Any] = {"text": text, "unlike_text": unlike_text or ()}
-        matches = collection.search(like, k, unlike=steer_from, under=under, **words, **filters)
+        terms: dict[str, Any] = {"text": text, "unlike_text": unlike_text or ()}
+        terms |= {"part": part, "box": edges, "unlike": steer_from, "under": under}
+        matches = collection.search(like, k, **terms, **filters)
         return query if text is None else [*query, Named(text, None)], matches
 
     answers: Iterable[Answer]
@@ -190,7 +203,8 @@ def search(
         elif vectors:
             answers = chain(answers, _answers_to_rows(collection, tables, k, under))
     if sheet:
-        write_sheet(sheet, collection, [(_on_sheet(query), found) for query, found in answers])
+        drawn = [(_on_sheet(query), found) for query, found in answers]
+        write_sheet(sheet, collection, drawn, edges)
     if _show_answers(iter(answers), as_json):
         return
     if filters:
@@ -213,14 +227,17 @@ def _on_sheet(query: list[Named]) -> Path | str:
     return query[0].query or query[0].name
 
 
-def show_matches(matches: list["Match"], heading: str | None) -> None:
+def show_matches(matches: list["Match"], heading: str | None, query_path: str = "") -> None:
+    """The query's own file is not called its source."""
     if heading:
         show(f"Like {heading}:")
     for match in matches:
         distance = "-" if match.distance is None else match.distance
         numbers = f"{match.rank:>3}  {match.score:6.3f}  {distance:>4}"
         away = "  (away: its drive is not plugged in)" if match.away else ""
-        show(f"{numbers}  {match.path}{place_of(match)}{away}")
+        box = "  box " + ",".join(f"{edge:.2f}" for edge in match.box) if match.box else ""
+        source = "  (source)" if match.is_source and match.path != query_path else ""
+        show(f"{numbers}  {match.path}{place_of(match)}{box}{source}{away}")
 
 
 def place_of(match: "Match") -> str:
@@ -244,7 +261,7 @@ def _show_answers(answers: Iterator[Answer], as_json: bool) -> bool:
                 del record["version"]
                 show_json({"query": name, **record})
         else:
-            show_matches(matches, heading=name if len(first_two) > 1 else None)
+            show_matches(matches, heading=name if len(first_two) > 1 else None, query_path=name)
     _, first_matches = first_two[0]
     return bool(first_matches)
 

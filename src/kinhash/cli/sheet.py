@@ -30,6 +30,7 @@ _EMPTY = "#f1f2f4"
 _INK = "#1c1e21"
 _FAINT = "#6a707a"
 _ACCENT = "#2563eb"
+_BOX = "#ffd400"
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _SIGNATURE = "kinhash search sheet"
@@ -43,6 +44,7 @@ class _Tile(NamedTuple):
     file: Path | None  # words have none
     time: float | None = None
     page: int | None = None
+    box: Sequence[float] | None = None
 
 
 def check_sheet(
@@ -57,10 +59,16 @@ def check_sheet(
 
 
 def write_sheet(
-    path: Path, collection: Collection, found: Sequence[tuple[Path | str, Sequence[Match]]]
+    path: Path,
+    collection: Collection,
+    found: Sequence[tuple[Path | str, Sequence[Match]]],
+    box: Sequence[float] | None = None,
 ) -> None:
-    """Each query, a file or words, takes the first column, and its results the rows beside it."""
-    tiles = _lay_out(collection, found)
+    """Each query, a file or words, takes the first column, and its results the rows beside it.
+
+    `box` is the part of each query that was looked for.
+    """
+    tiles = _lay_out(collection, found, box)
     n_columns = max(max(tile.column for tile in tiles), 1) + 1
     n_rows = max(tile.row for tile in tiles) + 1
     sheet = Image.new("RGB", (n_columns * _WIDTH + 2 * _GAP, n_rows * _HEIGHT + _GAP), _PAPER)
@@ -81,19 +89,20 @@ def _is_sheet(path: Path) -> bool:
 
 
 def _lay_out(
-    collection: Collection, found: Sequence[tuple[Path | str, Sequence[Match]]]
+    collection: Collection, found: Sequence[tuple[Path | str, Sequence[Match]]], box: Sequence[float] | None
 ) -> list[_Tile]:
     tiles: list[_Tile] = []
     for query, matches in found:
         top = tiles[-1].row + 1 if tiles else 0
         if isinstance(query, Path):
-            tiles.append(_Tile(top, 0, "Query", query.name, query))
+            tiles.append(_Tile(top, 0, "Query", query.name, query, box=box))
         else:
             tiles.append(_Tile(top, 0, "Query", query, None))
         for number, match in enumerate(matches):
             down, across = divmod(number, _RESULTS_A_ROW)
-            title = f"{match.rank}.  score {match.score:.3f}{place_of(match)}"
-            place = collection.file_of(match), match.time, match.page
+            word = "source" if match.is_source else "score"
+            title = f"{match.rank}.  {word} {match.score:.3f}{place_of(match)}"
+            place = collection.file_of(match), match.time, match.page, match.box
             tiles.append(_Tile(top + down, across + 1, title, match.path, *place))
     return tiles
 
@@ -129,4 +138,16 @@ def _thumbnail(tile: _Tile) -> Image.Image:
     except (UnreadableImageError, OSError):  # gone or changed since it was indexed
         return blank
     picture.thumbnail((_TILE, _TILE))  # unlike pad, this keeps a sliver one pixel wide
+    picture = ImageOps.contain(picture, (_TILE, _TILE))
+    if tile.box:
+        _outline(picture, tile.box)
     return ImageOps.pad(picture, (_TILE, _TILE), color=_EMPTY)
+
+
+def _outline(picture: Image.Image, box: Sequence[float]) -> None:
+    """In two colours, so that it shows on any ground."""
+    last_pixels = (picture.width - 1, picture.height - 1) * 2
+    corners = [round(edge * last) for edge, last in zip(box, last_pixels, strict=True)]
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle(corners, outline=_INK, width=3)
+    pen.rectangle(corners, outline=_BOX, width=2)

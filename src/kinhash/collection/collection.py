@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
+from kinhash._util.boxes import WHOLE, checked_box
 from kinhash._util.files import StrPath
 from kinhash._util.progress import Progress, silent
 from kinhash.collection import paths
@@ -240,6 +241,8 @@ class Collection:
         query: Any = None,
         k: int = 10,
         *,
+        part: bool = False,
+        box: Sequence[float] | None = None,
         text: str | None = None,
         unlike: Any = (),
         unlike_text: str | Iterable[str] = (),
@@ -255,7 +258,9 @@ class Collection:
     ) -> list[Match]:
         """Return the k files most like a query, the best first; a video at its best moment.
 
-        With filters and no query, return the first k files that pass, in order of path.
+        A stored picture that the query was cut, framed or turned from comes first, with
+        `is_source`. With filters and no query, return the first k files that pass, in order
+        of path.
 
         Parameters
         ----------
@@ -263,6 +268,12 @@ class Collection:
             The path of a picture or video, a PIL image, a uint8 array (height, width, 3), an
             `Item` or a `Match`; among your own vectors, an id or a vector (width,). A list of
             them is one query by several examples.
+        part
+            Find the pictures that contain the query, at any size and place. Each match says
+            where, in `box`. Further examples are pictures that contain it too.
+        box
+            Take the part from this box of the query: left, top, right and bottom, as fractions
+            of the upright picture. It implies `part`.
         text
             English words for what to find, after `update(words=True)`. If they are one of your
             labels, its pictures come first and serve as examples.
@@ -293,6 +304,8 @@ class Collection:
         from kinhash.collection.search.words import TextTower
 
         _require_count(k)
+        if part and box is None:
+            box = WHOLE
         request = Request(
             like=[] if query is None else listed(query),
             unlike=listed(unlike),
@@ -303,16 +316,22 @@ class Collection:
             min_score=min_score,
             sort=sort,
             k=int(k),
+            box=None if box is None else checked_box(box),
         )
+        if request.box:
+            from kinhash.collection.search.parts import require_parts
+
+            with self._store.reading() as commit:
+                require_parts(self._snapshot_of(commit))
         words = None
         if request.has_words:
             with self._store.reading() as commit:
                 tower = TextTower.of(self._snapshot_of(commit))
             words = tower.words(request.text, request.unlike_texts)
-        with self._examples(request.like + request.unlike) as (commit, snapshot, examples):
+        with self._examples(request.queries) as (commit, snapshot, examples):
             folder = paths.sub_folder(self.folder, under, commit.catalogue)
             facts = Facts(snapshot, commit.catalogue, self._lessons)
-            return answer(request, examples, words, folder, facts)
+            return answer(request, examples, words, folder, facts, self.folder)
 
     def search_many(
         self, queries: Iterable[Any], k: int = 10, *, under: StrPath | None = None

@@ -39,7 +39,12 @@ def as_item(manifest: Manifest, showing: Showing) -> Item:
 
 
 def as_match(
-    manifest: Manifest, showing: Showing, rank: int, score: float, distance: int | None
+    manifest: Manifest,
+    showing: Showing,
+    rank: int,
+    score: float,
+    distance: int | None,
+    is_source: bool = False,
 ) -> Match:
     return Match(
         rank=rank,
@@ -51,6 +56,7 @@ def as_match(
         page=showing.item.page,
         away=is_away(manifest, showing.path),
         version=showing.item.digest.hex(),
+        is_source=is_source,
     )
 
 

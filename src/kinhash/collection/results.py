@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kinhash._util.boxes import Box
 from kinhash.media.walking import Skipped
 
 ItemKind = Literal["picture", "video", "animation", "document", "vector"]
-
 # In a search by words alone, a picture that scores less seldom shows what they say.
 WORDS_CUT_OFF = 0.05
 
@@ -53,6 +53,8 @@ class Match:
     page: int | None = None
     away: bool = False
     version: str = field(default="", compare=False, repr=False)
+    box: Box | None = None  # in a search by a part, where it lies
+    is_source: bool = False  # its pixels are the query's: whole, cut, framed, turned or tilted
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Overlap(NamedTuple):
     second: Planes
     shared: Mask
     warp: Warps  # from the first picture to the second
+    agreement: float  # of their edges, up to 1
 
 
 class Surround(NamedTuple):
@@ -88,7 +89,7 @@ def _lay_on_first(first: Image.Image, second: Image.Image, warp: Warps) -> Overl
     shared &= np.pad(np.ones(np.subtract(shared.shape, 2 * _SEAM), bool), _SEAM)
     if shared.mean() < 0.2:
         return None
-    return Overlap(blurred(ours), np.nan_to_num(drawn, copy=False), shared, warps[0])
+    return Overlap(blurred(ours), np.nan_to_num(drawn, copy=False), shared, warps[0], agreement)
 
 
 def _aligned(first: Image.Image, second: Image.Image, warp: Warps) -> tuple[Warps, float]:

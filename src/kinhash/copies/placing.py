@@ -17,10 +17,20 @@ from kinhash.copies.windows import CELLS, Doubles, best_windows, box_means, summ
 
 Fingerprints = NDArray[np.uint8]  # (n, FINGERPRINT_BYTES)
 
+
+def _turned_cells(turn: Warps) -> NDArray[np.intp]:
+    """The numbers of a template's cells, as they lie after the warp `turn`."""
+    cells = np.arange(CELLS**2).reshape(CELLS, CELLS)
+    if turn[0, 0] == 0:
+        cells = cells.T
+    across, down = turn[:2, :2].sum(axis=1).astype(int)
+    return cells[::down, ::across]
+
+
+_TURNED_CELLS = np.array([_turned_cells(turn) for turn in TURNS])
 _IS_SWAPPED = TURNS[:, 0, 0] == 0
-_UPRIGHT = [np.array([0])]
-_ANY_TURN = [np.flatnonzero(~_IS_SWAPPED), np.flatnonzero(_IS_SWAPPED)]
 _POOL = np.repeat(np.eye(CELLS, dtype=np.float32), SIDE // CELLS, axis=1) * CELLS / SIDE
+_FAINT = 1  # the variance of cells that show little but rounding
 _MARGIN = 1  # pixel
 _STEPS = 6
 _LARGE_PATCH = 500  # pixels
@@ -35,28 +45,21 @@ class Placings(NamedTuple):
 
 
 def place_roughly(
-    inners: Fingerprints, outers: Fingerprints, least_area: float, *, any_turn: bool
+    inners: Fingerprints, outers: Fingerprints, least_area: float, n_turned: int
 ) -> Placings:
     """Try every window of each outer picture, down to a share of its area.
 
-    With `any_turn`, the inner one may be mirrored or turned by quarters, for eight times the work.
+    The inner picture may be mirrored or turned by quarters if it fills the outer one. In the first
+    `n_turned` pairs it may be so in any window, for eight times the work.
     """
-    cells = _POOL @ thumbnails(inners) @ _POOL.T
-    planes = thumbnails(outers)
-    warps = np.tile(np.eye(3), (len(inners), 1, 1))
-    misfits = np.full(len(inners), np.inf)
-    for turns in _ANY_TURN if any_turn else _UPRIGHT:
-        shapes = 1 / aspects(inners) if _IS_SWAPPED[turns[0]] else aspects(inners)
-        templates = np.stack([_turned(cells, TURNS[turn]) for turn in turns], axis=1)
-        templates = np.ascontiguousarray(templates)
-        found = best_windows(planes, templates, shapes / aspects(outers), least_area)
-
-        windows = _windows(found[:, 2:4], found[:, 4:])
-        turned_windows = windows @ TURNS[turns[found[:, 1].astype(int)]]
-        is_better = found[:, 0] < misfits
-        warps[is_better] = turned_windows[is_better]
-        misfits[is_better] = found[is_better, 0]
-    return Placings(warps, misfits)
+    stretches = np.where(_IS_SWAPPED, 1 / aspects(inners)[:, None], aspects(inners)[:, None])
+    stretches /= aspects(outers)[:, None]
+    cells = np.asarray(_POOL @ thumbnails(inners) @ _POOL.T, np.float32)
+    turned = cells.reshape(len(cells), CELLS**2).take(_TURNED_CELLS, axis=1)
+    found = best_windows(thumbnails(outers), turned, stretches, least_area, n_turned)
+    turns = TURNS[found[:, 1].astype(np.intp)]
+    misfits = found[:, 0] / CELLS**2 / (cells.var(axis=(1, 2)) + _FAINT)
+    return Placings(_windows(found[:, 2:4], found[:, 4:]) @ turns, misfits)
 
 
 def place_closely(inners: Fingerprints, outers: Fingerprints, warps: Warps) -> Placings:
@@ -80,7 +83,9 @@ def place_closely(inners: Fingerprints, outers: Fingerprints, warps: Warps) -> P
 
     has_held = _keeps_shape(np.linalg.inv(patch_to_outer) @ warps @ blurred_to_inner @ fitted)
     closer = warps.copy()
-    closer[has_held] = patch_to_outer[has_held] @ np.linalg.inv(blurred_to_inner[has_held] @ fitted[has_held])
+    closer[has_held] = patch_to_outer[has_held] @ np.linalg.inv(
+        blurred_to_inner[has_held] @ fitted[has_held]
+    )
     return Placings(closer, np.where(has_held, 1 - agreements, np.inf))
 
 
@@ -103,14 +108,6 @@ def _windows(halves: Doubles, centres: Doubles) -> Warps:
 def _keeps_shape(changes: Warps) -> NDArray[np.bool_]:
     """Whether each warp is near to none. A fit that strays further has found something else."""
     return np.asarray((np.abs(changes - np.eye(3)) < _MOST_CHANGE).all(axis=(1, 2)))
-
-
-def _turned(cells: Planes, turn: Warps) -> Planes:
-    """As they would look after the warp `turn`, one of `TURNS`."""
-    if turn[0, 0] == 0:
-        cells = cells.mT
-    across, down = turn[:2, :2].sum(axis=1).astype(int)
-    return cells[:, ::down, ::across]
 
 
 @compiled

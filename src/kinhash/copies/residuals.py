@@ -22,6 +22,7 @@ class Residuals(NamedTuple):
     """What is left between two pictures after aligning them. Pairs are (first, second)."""
 
     warp: Warps  # from the first to the second
+    agreement: float  # of their edges, up to 1
     scale: float  # the second's pixels to one of the first's
     surrounds: tuple[Surround, Surround]
     tone_gap: float  # levels, before the tones are matched
@@ -44,7 +45,7 @@ def measure(first: Image.Image, second: Image.Image, warp: Warps) -> Residuals |
     overlap = lay_over(first, second, warp)
     if overlap is None:
         return None
-    ours, theirs, shared, warp = overlap
+    ours, theirs, shared, warp, agreement = overlap
     samples = sample_of(shared)
     our_colours = at(ours, samples)
     their_colours = at(theirs, samples)
@@ -71,6 +72,7 @@ def measure(first: Image.Image, second: Image.Image, warp: Warps) -> Residuals |
     bare = misfit <= np.quantile(misfit, 0.9)
     return Residuals(
         warp=warp,
+        agreement=agreement,
         scale=abs(np.linalg.det(in_pixels(first, second, warp))) ** 0.5,
         surrounds=(surround_of(first, warp), surround_of(second, np.linalg.inv(warp))),
         tone_gap=tone_gap,

@@ -13,14 +13,15 @@ from kinhash.copies.placing import Fingerprints, Placings, place_closely, place_
 
 Numbers = NDArray[np.intp]
 
-_LEAST_AREA = 0.06  # of the outer picture: the inner one is then 8 pixels a side of its thumbnail
-_TRIED_TURNED = 16  # of the likeliest candidates
-_REFINED = 12
+_LEAST_AREA = 0.07  # of the outer picture: the inner one is then 8 pixels a side of its thumbnail
+_TRIED_TURNED = 3  # of the likeliest candidates
+_REFINED = 16  # at most; about a quarter of the candidates
 _DOUBT_BY_RANK = 0.2  # a rough misfit is multiplied by the candidate's rank to this power
 # The misfit that is allowed grows with the area, as few pixels may agree by chance.
 _MISFIT_OF_A_SPECK = 0.08
 _MISFIT_BY_AREA = 0.65
-_MOST_MISFIT = 0.55
+_MOST_MISFIT = 0.35
+_WORTH_ANOTHER_FIT = 2.5  # times what is allowed
 
 
 class Lead(NamedTuple):
@@ -67,15 +68,16 @@ def _placed(inners: Fingerprints, outers: Fingerprints) -> list[Lead]:
     """The pairs that fit, with warps from the inner picture. The likeliest pairs come first."""
     if not len(inners):
         return []
-    likely = slice(_TRIED_TURNED)
-    rest = slice(_TRIED_TURNED, None)
-    turned = place_roughly(inners[likely], outers[likely], _LEAST_AREA, any_turn=True)
-    upright = place_roughly(inners[rest], outers[rest], _LEAST_AREA, any_turn=False)
-    warps = np.concatenate([turned.warps, upright.warps])
-    misfits = np.concatenate([turned.misfits, upright.misfits])
-
+    warps, misfits = place_roughly(inners, outers, _LEAST_AREA, _TRIED_TURNED)
     ranks = np.arange(1, len(misfits) + 1)
-    chosen = np.argsort(misfits * ranks**_DOUBT_BY_RANK, kind="stable")[:_REFINED]
+    n_refined = np.clip(len(ranks) // 4, 2 * _TRIED_TURNED, _REFINED)
+    chosen = np.argsort(misfits * ranks**_DOUBT_BY_RANK, kind="stable")[:n_refined]
     close = place_closely(inners[chosen], outers[chosen], warps[chosen])
+    # A fit that began far out has seen the wrong patch, and may settle from where it ended.
+    again = np.flatnonzero(doubts_of(close) < _WORTH_ANOTHER_FIT)
+    closer = place_closely(inners[chosen[again]], outers[chosen[again]], close.warps[again])
+    is_better = closer.misfits < close.misfits[again]
+    close.warps[again[is_better]] = closer.warps[is_better]
+    close.misfits[again[is_better]] = closer.misfits[is_better]
     fits = map(Lead, chosen.tolist(), close.warps, doubts_of(close).tolist())
     return [fit for fit in fits if fit.doubt < 1]

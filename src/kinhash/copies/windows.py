@@ -13,9 +13,9 @@ from kinhash.copies.fingerprints import SIDE
 
 CELLS = 8
 _SCALE_STEP = 0.9
+_FINE_STEP = 0.97
 _FEWEST_PIXELS = 3  # along a window's shorter side
 _SAME_LIGHT = np.float32(0.9 / CELLS**2)  # nine tenths of a change of brightness are forgiven
-_FAINT = CELLS**2  # the squared contrast of cells that show little but rounding
 _SLIVER = 1e-3  # of a pixel
 
 Doubles = NDArray[np.float64]
@@ -57,9 +57,7 @@ def _strip_means(sums: Plane, step: float, length: float, means: Plane) -> None:
 
 
 @compiled
-def box_means(
-    sums: Plane, height: float, width: float, n_rows: int, n_columns: int
-) -> Plane:
+def box_means(sums: Plane, height: float, width: float, n_rows: int, n_columns: int) -> Plane:
     """The means of a grid of boxes that reaches from edge to edge of a thumbnail.
 
     Parameters
@@ -103,7 +101,9 @@ def _slide(cells: Plane, template: Plane, gaps: Floats, misfits: Floats) -> None
 
 
 @compiled
-def _try_size(sums: Plane, templates: Planes, width: float, height: float, best: Doubles) -> None:
+def _try_size(
+    sums: Plane, templates: Planes, turns: range, width: float, height: float, best: Doubles
+) -> None:
     """Put a window of this size in `best`, a row of `best_windows`, if it fits better."""
     n_rows = round(CELLS / height)
     n_columns = round(CELLS / width)
@@ -111,53 +111,60 @@ def _try_size(sums: Plane, templates: Planes, width: float, height: float, best:
     n_down = n_rows - CELLS + 1
     n_across = n_columns - CELLS + 1
     gaps = np.empty((n_down - 1) * n_columns + n_across, np.float32)
-    misfits = np.empty_like(gaps)
+    misfits = np.empty(len(gaps), np.float32)
     # The cells were spread to reach both edges, which changes the window's size a little.
     row_step = (1 - height / CELLS) / (n_rows - 1)
     column_step = (1 - width / CELLS) / (n_columns - 1)
-    for turn in range(len(templates)):
+    least = best[0]
+    for turn in turns:
         _slide(cells, templates[turn], gaps, misfits)
-        for row in range(n_down):
-            line = misfits[row * n_columns :]
-            for column in range(n_across):
-                if line[column] < best[0]:
-                    best[0] = line[column]
-                    best[1] = turn
-                    best[2] = CELLS * column_step
-                    best[3] = CELLS * row_step
-                    best[4] = (2 * column + CELLS - 1) * column_step + width / CELLS - 1
-                    best[5] = (2 * row + CELLS - 1) * row_step + height / CELLS - 1
+        for place in range(len(misfits)):
+            if misfits[place] < least and place % n_columns < n_across:
+                least = misfits[place]
+                best[0] = least
+                best[1] = turn
+                best[2] = CELLS * column_step
+                best[3] = CELLS * row_step
+                best[4] = (2 * (place % n_columns) + CELLS - 1) * column_step + width / CELLS - 1
+                best[5] = (2 * (place // n_columns) + CELLS - 1) * row_step + height / CELLS - 1
 
 
 @compiled
 def best_windows(
-    outers: Planes, templates: NDArray[np.float32], stretches: Doubles, least_area: float
+    outers: Planes,
+    templates: NDArray[np.float32],
+    stretches: Doubles,
+    least_area: float,
+    n_turned: int,
 ) -> Doubles:
     """Find the best window in each outer thumbnail.
 
     Parameters
     ----------
     outers : (n, SIDE, SIDE)
-    templates : (n, n_turns, CELLS, CELLS), what to look for in each; any of them will do
-    stretches : (n,), a window's share of the width, over its share of the height
+    templates : (n, n_turns, CELLS, CELLS), what to look for in each, the upright one first
+    stretches : (n, n_turns), a window's share of the width over its share of the height
     least_area : of a window, as a share of the thumbnail's
+    n_turned : beyond so many thumbnails, a turned template is tried on the whole alone
 
     Returns
     -------
-    (n, 6): the squared error, as a share of the template's squared contrast; the template's
-    number; the window's half width and half height; and its centre's x and y, from -1 to 1.
+    (n, 6): the squared error; the template's number; the window's half width and half height;
+    and its centre's x and y, from -1 to 1.
     """
-    found = np.zeros((len(outers), 6))
+    n_turns = templates.shape[1]
+    found = np.empty((len(outers), 6))
     for n in range(len(outers)):
         sums = summed(outers[n])
-        best = found[n]
-        best[0] = np.inf
-        _try_size(sums, templates[n], 1.0, 1.0, best)  # a copy may have been stretched
-        width = min(stretches[n], 1.0)
-        height = width / stretches[n]
-        while width * height >= least_area and SIDE * min(width, height) >= _FEWEST_PIXELS:
-            _try_size(sums, templates[n], width, height, best)
-            width *= _SCALE_STEP
-            height *= _SCALE_STEP
-        best[0] /= CELLS**2 * templates[n, 0].var() + _FAINT
+        found[n, 0] = np.inf
+        # Whatever the shapes, as a copy may have been stretched.
+        _try_size(sums, templates[n], range(n_turns), 1.0, 1.0, found[n])
+        for turn in range(n_turns if n < n_turned else 1):
+            step = _FINE_STEP if n < n_turned and turn == 0 else _SCALE_STEP
+            width = min(stretches[n, turn], 1.0)
+            height = width / stretches[n, turn]
+            while width * height >= least_area and SIDE * min(width, height) >= _FEWEST_PIXELS:
+                _try_size(sums, templates[n], range(turn, turn + 1), width, height, found[n])
+                width *= step
+                height *= step
     return found

@@ -5,12 +5,11 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from kinhash._util.boxes import Box
 from kinhash.parts.layout import Rows, Vectors, members_in
 from kinhash.parts.matching import Cosines, match_vectors
 
-Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions
-
-_LEVEL = 0.6  # of the way from a picture's worst region to its best; a patch above it draws the box
+_LEVEL = 0.4  # of the way from a picture's worst region to its best; a patch above it draws the box
 
 
 def boxes_of(part: Vectors, rows: Rows) -> list[Box]:

@@ -6,6 +6,7 @@ on the collection, so they are made once.
 
 from functools import cache
 from importlib.resources import files
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,15 @@ from numpy.typing import NDArray
 from kinhash.descriptors.base import Features
 from kinhash.descriptors.neural.dinov2 import Dinov2, Tokens
 from kinhash.hashers.core.linalg import unit_rows
+from kinhash.media import Picture
 from kinhash.parts.layout import N_REGIONS, Vectors, row_of
 from kinhash.parts.regions import divide, shares_of
 
 REVISION = 1  # rises when the layout or the projection changes
-_QUERY_REGIONS = 7
+_PART_REGIONS = 7
+_PATCHES = 210  # of a part and its margins
+_MARGIN = 0.25  # of the part's side, at each end
+_GREY = 124
 
 
 def encode(network: Dinov2, tokens: Tokens) -> NDArray[np.uint8]:
@@ -27,11 +32,27 @@ def encode(network: Dinov2, tokens: Tokens) -> NDArray[np.uint8]:
     return row_of(_projected(regions), members.reshape(tokens.patches.shape[:2]))
 
 
-def query_vectors(network: Dinov2, tokens: Tokens) -> Vectors:
-    """Describe a part, first as a whole and then in a few regions: (8, CODE_BITS)."""
-    shares = shares_of(divide(tokens.patches, _QUERY_REGIONS), _QUERY_REGIONS)
-    whole = np.full_like(shares[:1], 1 / shares.shape[1])
-    return _projected(network.regions(tokens, np.vstack([whole, shares])))
+def describe_part(network: Dinov2, picture: Picture) -> tuple[Tokens, Vectors]:
+    """Run the network on a part. Its vectors, (8, CODE_BITS), are of the whole and of 7 regions.
+
+    It is laid on a plain ground first, where it looks more as it does among other things.
+    """
+    margins = [(ceil(_MARGIN * side),) * 2 for side in picture.shape[:2]]
+    tokens = network.tokens(np.pad(picture, [*margins, (0, 0)], constant_values=_GREY), _PATCHES)
+    grid = tokens.patches.shape[:2]
+    rows, columns = map(_within_margins, grid)
+    patches = tokens.patches[rows, columns]
+
+    shares = np.zeros((1 + _PART_REGIONS, *grid), np.float32)
+    shares[0, rows, columns] = 1 / (patches.shape[0] * patches.shape[1])
+    by_region = shares_of(divide(patches, _PART_REGIONS), _PART_REGIONS)
+    shares[1:, rows, columns] = by_region.reshape(-1, *patches.shape[:2])
+    return tokens, _projected(network.regions(tokens, shares.reshape(len(shares), -1)))
+
+
+def _within_margins(n_patches: int) -> slice:
+    margin = round(n_patches * _MARGIN / (1 + 2 * _MARGIN))
+    return slice(margin, n_patches - margin)
 
 
 def _projected(regions: Features) -> Vectors:

@@ -48,7 +48,8 @@ def _matched(planes: NDArray[np.uint8], step: float, rows: Rows) -> Matching:
     farthest = CODE_BITS * (2 ** planes.shape[1] - 1)
 
     def cosines(distances: NDArray[np.int32]) -> Cosines:
-        return (farthest - 2 * distances).astype(np.float32) * np.float32(step / CODE_BITS**0.5)
+        products = (farthest - 2 * distances).astype(np.float32)
+        return np.asarray(products * np.float32(step / CODE_BITS**0.5))
 
     return Matching(cosines(of_vectors), regions, cosines(of_regions))
 

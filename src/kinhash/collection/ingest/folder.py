@@ -8,16 +8,17 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kinhash import media
+from kinhash._util.boxes import Box
 from kinhash._util.files import sha256_of
 from kinhash._util.progress import Progress
 from kinhash.collection.ingest.deletions import followed
-from kinhash.collection.ingest.source import Example
+from kinhash.collection.ingest.source import Example, Part
 from kinhash.collection.items import ids_at, stored_id
 from kinhash.collection.paths import relative_path, stored_path
 from kinhash.collection.results import Item, Match, UpdateReport
@@ -39,6 +40,7 @@ MOST_FRAMES = 24  # of a video that is a query
 class _Query:
     given: Any
     digest: bytes | None  # of a file
+    box: Box | None = None  # of a part
 
 
 @dataclass(frozen=True)
@@ -92,27 +94,33 @@ class FolderSource:
         return self._listings[recipe.exclude]
 
     def identify(self, queries: Sequence[Any]) -> list[Any]:
-        return [_Query(query, _digest_of_file(query)) for query in queries]
+        return list(map(_identified, queries))
 
     def examples(self, identified: list[Any], commit: Commit) -> list[Example | None]:
         return [self._stored_example(query, commit) for query in identified]
 
     def describe(self, identified: Any, descriptors: Sequence[Any]) -> Example:
-        from kinhash.collection.ingest.makers import describe
-        from kinhash.copies import fingerprint
+        from kinhash.collection.ingest import examples
+        from kinhash.media.appearance import WORKING_SIDE
 
         given = identified.given
-        if isinstance(given, Item | Match):
-            pictures = [media.picture_at(file_in(self.folder, given.path), given.time, given.page)]
-        elif identified.digest:
+        if identified.box:
+            if identified.digest and media.kind_of(given) == "video":
+                raise ValueError(
+                    "A part is cut from one picture, and this is a video. Search by a frame of it."
+                )
+            return examples.of_part(partial(self._draw, given), identified.box, descriptors)
+        if identified.digest:
             with closing(media.key_frames(given, limit=MOST_FRAMES)) as frames:
                 pictures = [frame.picture for frame in frames]
         else:
-            pictures = [media.read_picture(given)]
+            pictures = [self._draw(given, WORKING_SIDE)]
         if not descriptors:  # there is nothing to search yet
             return Example()
-        own = fingerprint(pictures[0]) if len(pictures) == 1 else None
-        return Example(views=describe(descriptors, pictures), fingerprint=own)
+        if len(pictures) > 1:
+            return examples.of_frames(pictures, descriptors)
+        example = examples.of_picture(pictures[0], partial(self._draw, given), descriptors)
+        return example._replace(file=Path(given) if identified.digest else None)
 
     def where_now(self, files: dict[str, FileRecord], recipe: Recipe) -> dict[str, FileRecord]:
         return followed(files, self.listing(recipe)) if self.folder.is_dir() else files
@@ -120,6 +128,13 @@ class FolderSource:
     @cached_property
     def _listings(self) -> dict[tuple[str, ...], Listing]:
         return {}
+
+    def _draw(self, given: Any, side: int) -> "media.Picture":
+        if isinstance(given, Item | Match):
+            return media.picture_at(file_in(self.folder, given.path), given.time, given.page, side)
+        if isinstance(given, str | os.PathLike):
+            return media.picture_at(given, side=side)
+        return media.read_picture(given, side)
 
     def _features(self, stored: tuple[str, ...]) -> tuple[str, ...]:
         """Words are costly, so they stay through a change of features until they are turned off."""
@@ -192,6 +207,12 @@ def _has_revised_makers(manifest: Manifest) -> bool:
 
     stored = {column.name: column.revision for column in manifest.columns}
     return not revisions(manifest.recipe.features).items() <= stored.items()
+
+
+def _identified(query: Any) -> _Query:
+    if isinstance(query, Part):
+        return _Query(query.whole, _digest_of_file(query.whole), query.box)
+    return _Query(query, _digest_of_file(query))
 
 
 def _digest_of_file(query: Any) -> bytes | None:

@@ -1,8 +1,10 @@
 """What a collection's items come from: a folder of pictures, or the user's own vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from kinhash._util.boxes import Box
 from kinhash._util.progress import Progress
 from kinhash.collection.results import UpdateReport
 from kinhash.collection.store.catalogue import FileRecord
@@ -23,7 +25,19 @@ class Example(NamedTuple):
     ids: Sequence[int] = ()
     path: str | None = None
     views: "Views | None" = None  # (n_frames, width)
-    fingerprint: "NDArray[np.uint8] | None" = None  # beside the views of one picture
+    # Beside the views of one picture:
+    fingerprint: "NDArray[np.uint8] | None" = None
+    regions: "NDArray[np.uint8] | None" = None  # its row of parts
+    part: "NDArray[np.float32] | None" = None  # if it is a part, what that is looked for by
+    draw: "Callable[[int], NDArray[np.uint8]] | None" = None  # takes a side, as `read_picture` does
+    file: Path | None = None
+
+
+class Part(NamedTuple):
+    """A query that stands for a box of another. It is always described, stored or not."""
+
+    whole: Any
+    box: Box
 
 
 class Source(Protocol):

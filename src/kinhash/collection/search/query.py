@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinhash.collection.ingest.folder import MOST_FRAMES
-from kinhash.collection.ingest.source import Example, Source
+from kinhash.collection.ingest.source import Example, Part, Source
 from kinhash.collection.search.snapshot import Snapshot
 from kinhash.collection.store.columns import Ids, Views, as_ids, evenly
+from kinhash.collection.store.manifest import FINGERPRINT, PARTS
 from kinhash.collection.store.spaces import Vectors
 from kinhash.collection.store.store import Commit, Store
 
@@ -23,6 +24,7 @@ class Probe(NamedTuple):
     vectors: Vectors  # in the model's space
     codes: NDArray[np.uint8]
     fingerprint: NDArray[np.uint8] | None  # of a single picture
+    regions: NDArray[np.uint8] | None  # its row of parts
 
 
 def listed(query: Any) -> list[Any]:
@@ -58,7 +60,7 @@ def examples_in_commit(
             if _makers(snapshot) != described_by:
                 described.clear()
             examples = [
-                stored if stored and _has_views(stored, snapshot) else described.get(number)
+                _usable(queries[number], stored, described.get(number), snapshot)
                 for number, stored in enumerate(source.examples(identified, commit))
             ]
             ready = [example for example in examples if example]
@@ -75,12 +77,13 @@ def examples_in_commit(
 def probe_of(example: Example, snapshot: Snapshot) -> Probe:
     if example.views is not None:
         vectors, codes = snapshot.vectors_and_codes(example.views)
-        return Probe(as_ids([]), example.views, vectors, codes, example.fingerprint)
+        own = as_ids(example.ids)
+        return Probe(own, example.views, vectors, codes, example.fingerprint, example.regions)
     ids = evenly(np.sort(example.ids), MOST_FRAMES)
-    _, fingerprints = snapshot.fingerprints(ids)
-    is_single = len(example.ids) == 1 and len(fingerprints) == 1
-    fingerprint = fingerprints[0] if is_single else None
-    return Probe(ids, snapshot.views(ids), snapshot.vectors(ids), snapshot.codes(ids), fingerprint)
+    fingerprint = _row_of_one(FINGERPRINT, example.ids, snapshot)
+    regions = _row_of_one(PARTS, example.ids, snapshot)
+    vectors = snapshot.vectors(ids)
+    return Probe(ids, snapshot.views(ids), vectors, snapshot.codes(ids), fingerprint, regions)
 
 
 def codes_of(examples: Sequence[Example], snapshot: Snapshot) -> NDArray[np.uint8]:
@@ -92,6 +95,25 @@ def codes_of(examples: Sequence[Example], snapshot: Snapshot) -> NDArray[np.uint
         else:
             codes.append(snapshot.model.encode(example.views))
     return np.vstack(codes)
+
+
+def _usable(
+    query: Any, stored: Example | None, described: Example | None, snapshot: Snapshot
+) -> Example | None:
+    """What stands for a query, or None if it has yet to be described."""
+    if not isinstance(query, Part):
+        return stored if stored and _has_views(stored, snapshot) else described
+    if stored and described:  # of several pages or frames, the part was cut from the first
+        return described._replace(ids=[min(stored.ids)], path=stored.path)
+    return described
+
+
+def _row_of_one(column: str, ids: Sequence[int], snapshot: Snapshot) -> NDArray[np.uint8] | None:
+    """The row of a single item, if it has one."""
+    if len(ids) != 1:
+        return None
+    _, rows = snapshot.table[column].rows_of(as_ids(ids))
+    return rows[0] if len(rows) else None
 
 
 def _has_views(example: Example, snapshot: Snapshot) -> bool:

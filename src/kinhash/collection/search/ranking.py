@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from kinhash.collection.search.query import Probe
 from kinhash.collection.search.shortlist import CHECKED_FOR_COPIES, Shortlist
 from kinhash.collection.search.snapshot import Snapshot
-from kinhash.collection.store.columns import Ids, is_among
+from kinhash.collection.search.sources import Origins
+from kinhash.collection.store.columns import Ids, as_ids, is_among
 from kinhash.collection.store.spaces import Scores
 from kinhash.hashers.core.arrays import Matrix
 from kinhash.index.vectors.metrics import Metric
@@ -20,16 +21,18 @@ _WORDS_GAIN = 6  # pictures' cosines to words spread so many times less than to 
 _COPY_GAP = 0.1  # the share of its way to 1 that a copy's similarity has left to go
 _ALMOST_ONE = 1 - 2**-24  # the last float32 below it
 _MAY_BE_EQUAL = 0.999
+_SURE = 2  # more than any cosine
 
 
 class Tier(IntEnum):
     """The order of results, whatever was taught."""
 
     OWN = 0  # the query's own picture
-    COPY = 1
-    ALIKE = 2  # by the user's word
-    REST = 3
-    UNLIKE = 4
+    SOURCE = 1  # what the query was made from, and what has its very views
+    COPY = 2
+    ALIKE = 3  # by the user's word
+    REST = 4
+    UNLIKE = 5
 
 
 class Ranking(NamedTuple):
@@ -37,6 +40,10 @@ class Ranking(NamedTuple):
 
     ids: Ids  # each file's best item
     scores: Matrix
+    are_sources: NDArray[np.bool_]
+
+    def first(self, k: int) -> "Ranking":
+        return Ranking(self.ids[:k], self.scores[:k], self.are_sources[:k])
 
 
 class _Comparison(NamedTuple):
@@ -51,6 +58,7 @@ def rank(
     like: Sequence[Probe],
     unlike: Sequence[Probe],
     fits: Scores | None,
+    origins: Origins,
     answers: Mapping[int, bool],
     shortlist: Shortlist,
     snapshot: Snapshot,
@@ -61,6 +69,8 @@ def rank(
     ----------
     fits
         How well each item of the shortlist fits the words, if there are any.
+    origins
+        The items whose pixels a single example shows.
     answers
         Which items the user has called like or unlike the query.
     """
@@ -78,6 +88,46 @@ def rank(
         unliked = [one / _WORDS_GAIN for one in unliked]
     if unliked:
         scores = _steered(scores, unliked, metric)
+    own = like[0].own if len(like) == 1 and like[0].fingerprint is not None else as_ids([])
+    ranked = _Comparison(closeness, scores, tiers)
+    return _in_order(ranked, own, origins, answers, shortlist, metric)
+
+
+def rank_by_part(
+    scores: Scores, own: Ids, origins: Origins, answers: Mapping[int, bool], shortlist: Shortlist
+) -> Ranking:
+    """Rank by how surely each item of the shortlist holds a part, which was cut from `own`."""
+    is_own = is_among(shortlist.ids, own)
+    by_item = np.where(is_own, 1, scores.clip(-1, _ALMOST_ONE))
+    tiers = np.full(shortlist.n_files, Tier.REST)
+    tiers[shortlist.files[is_own]] = Tier.OWN
+    ranked = _Comparison(by_item, _best_by_file(by_item, shortlist), tiers)
+    return _in_order(ranked, own, origins, answers, shortlist, "cosine")
+
+
+def _in_order(
+    comparison: _Comparison,
+    own: Ids,
+    origins: Origins,
+    answers: Mapping[int, bool],
+    shortlist: Shortlist,
+    metric: Metric,
+) -> Ranking:
+    """Put the query's sources and copies first, and give the user's answers their places."""
+    closeness, scores, tiers = comparison
+    is_source = is_among(shortlist.ids, own)
+    shortfalls = np.zeros(shortlist.n_files)
+    for item, origin in origins.items():
+        place = shortlist.ids.searchsorted(item)
+        file = shortlist.files[place]
+        if tiers[file] == Tier.REST:
+            scores[file] = _lifted(scores[file])
+        tiers[file] = min(tiers[file], Tier.SOURCE if origin.is_source else Tier.COPY)
+        if tiers[file] == Tier.SOURCE and scores[file] < 1:
+            shortfalls[file] = origin.shortfall
+        is_source[place] = origin.is_source
+        if tiers[file] != Tier.OWN:
+            closeness[place] = _SURE - origin.shortfall  # so that its video shows this frame
 
     for item, alike in answers.items():
         place = shortlist.ids.searchsorted(item)
@@ -86,10 +136,11 @@ def rank(
             tiers[file] = min(tiers[file], Tier.ALIKE) if alike else Tier.UNLIKE
     scores[tiers == Tier.UNLIKE] = -1 if metric == "cosine" else scores.min()
 
-    order = np.lexsort((-scores, tiers))
+    order = np.lexsort((-scores, shortfalls, tiers))
     # A file scores no less than any that it comes before.
     shown = np.maximum.accumulate(scores[order][::-1])[::-1].astype(np.float32)
-    return Ranking(_best_items(closeness, shortlist)[order], shown)
+    places = _best_places(closeness, shortlist)[order]
+    return Ranking(shortlist.ids[places], shown, is_source[places])
 
 
 def _joined(liked: Sequence[_Comparison]) -> _Comparison:
@@ -141,9 +192,11 @@ def _compare(
         first_row += len(values)
         tiers = np.full(shortlist.n_files, Tier.REST)
         if metric == "cosine":
-            tiers[shortlist.files[_lift_copies(probe, values, ids, snapshot)]] = Tier.COPY
+            is_copy, is_equal = _lift_copies(probe, values, ids, snapshot)
+            tiers[shortlist.files[is_copy]] = Tier.COPY
+            tiers[shortlist.files[is_equal]] = Tier.SOURCE
         elif metric == "euclidean":
-            tiers[shortlist.files[values[0] == 0]] = Tier.COPY
+            tiers[shortlist.files[values[0] == 0]] = Tier.SOURCE
         if metric != "dot":  # by which a longer vector is closer than the query's own
             tiers[shortlist.files[is_among(ids, probe.own)]] = Tier.OWN
         by_file = np.mean([_best_by_file(row, shortlist) for row in values], axis=0)
@@ -151,8 +204,13 @@ def _compare(
     return comparisons
 
 
-def _lift_copies(probe: Probe, values: Scores, ids: Ids, snapshot: Snapshot) -> NDArray[np.bool_]:
-    """Raise the cosines of an example's copies in `values`, and say which those are."""
+def _lift_copies(
+    probe: Probe, values: Scores, ids: Ids, snapshot: Snapshot
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Raise the cosines of an example's copies in `values`.
+
+    Returns which items look like resizings of it, and which have its very views.
+    """
     frames, items = np.nonzero(values > _MAY_BE_EQUAL)
     if len(items):
         is_equal = (probe.views[frames] == snapshot.views(ids[items])).all(axis=1)
@@ -170,11 +228,16 @@ def _lift_copies(probe: Probe, values: Scores, ids: Ids, snapshot: Snapshot) -> 
         best = np.sort(np.argsort(-values[0])[:CHECKED_FOR_COPIES])
         checked, fingerprints = snapshot.fingerprints(ids[best])
         is_copy[ids.searchsorted(checked[are_resizings(probe.fingerprint, fingerprints)])] = True
-        values[0, is_copy] = 1 - (1 - values[0, is_copy]) * _COPY_GAP
+        values[0, is_copy] = _lifted(values[0, is_copy])
     score_only_equals_1(values, (frames, items))
+    is_twin = np.zeros(len(ids), bool)
     if len(values) == 1:
-        is_copy[items] = True
-    return is_copy
+        is_twin[items] = True
+    return is_copy, is_twin
+
+
+def _lifted(scores: Scores) -> Scores:
+    return 1 - (1 - scores) * _COPY_GAP
 
 
 def score_only_equals_1(cosines: Scores, equals: tuple[Ids, ...]) -> None:
@@ -184,8 +247,8 @@ def score_only_equals_1(cosines: Scores, equals: tuple[Ids, ...]) -> None:
     cosines[equals] = np.where(of_equals > _MAY_BE_EQUAL, 1, of_equals)
 
 
-def _best_items(closeness: Scores, shortlist: Shortlist) -> Ids:
-    """For each file, its item that is closest to the query."""
+def _best_places(closeness: Scores, shortlist: Shortlist) -> Ids:
+    """For each file, the place in the shortlist of its item that is closest to the query."""
     order = np.lexsort((-closeness, shortlist.files))
     firsts = shortlist.files[order].searchsorted(np.arange(shortlist.n_files))
-    return shortlist.ids[order[firsts]]
+    return order[firsts]

@@ -4,17 +4,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kinhash.collection.ingest.source import Example
+from kinhash._util.boxes import Box
+from kinhash.collection.ingest.source import Example, Part
 from kinhash.collection.items import as_match
 from kinhash.collection.learning.supervision import answers_about
 from kinhash.collection.results import Match
 from kinhash.collection.search.facts import Facts, Files
 from kinhash.collection.search.filters import Filters, passing_rows, scope_of
 from kinhash.collection.search.searching import search
+from kinhash.collection.search.sources import SourceFinder
 from kinhash.collection.search.words import Words
 from kinhash.collection.store.columns import Ids, evenly
 
@@ -37,6 +40,7 @@ class Request:
     min_score: float | None
     sort: str
     k: int
+    box: Box | None = None  # the part of the first example to look for
 
     def __post_init__(self) -> None:
         if self.sort not in _ORDERS:
@@ -48,6 +52,10 @@ class Request:
             raise ValueError(f"A search takes from 1 to {MOST_EXAMPLES:,} examples.")
         if len(self.unlike_texts) > _MOST_UNLIKE_TEXTS:
             raise ValueError(f"A search takes up to {_MOST_UNLIKE_TEXTS} unlike texts.")
+        if self.box and not self.like:
+            raise ValueError("A search by a part needs a picture to take the part from.")
+        if self.box and self.has_words:
+            raise ValueError("A search is by a part or by words, and this names both.")
         if self.has_query:
             return
         is_narrowed = self.filters or self.is_in_sub_folder or self.sort == "date"
@@ -59,6 +67,14 @@ class Request:
             raise ValueError("A least score needs an example or text to score against.")
 
     @property
+    def queries(self) -> list[Any]:
+        """Its `like` and then its `unlike`, as a source reads them."""
+        queries = self.like + self.unlike
+        if self.box:
+            queries[0] = Part(queries[0], self.box)
+        return queries
+
+    @property
     def has_query(self) -> bool:
         return bool(self.like) or self.text is not None
 
@@ -68,12 +84,17 @@ class Request:
 
 
 def answer(
-    request: Request, examples: Sequence[Example], words: Words | None, under: str, facts: Facts
+    request: Request,
+    examples: Sequence[Example],
+    words: Words | None,
+    under: str,
+    facts: Facts,
+    folder: Path,
 ) -> list[Match]:
-    """`examples` are the request's `like` and then its `unlike`; `under` is a known sub-folder."""
+    """`examples` are of the request's `queries`, and `under` is a known sub-folder of `folder`."""
     if not request.has_query:
         return _listed(request, under, facts)
-    matches = _ranked(request, examples, words, under, facts)
+    matches = _ranked(request, examples, words, under, facts, folder)
     if request.min_score is not None:
         matches = [match for match in matches if match.score >= request.min_score]
     if request.sort == "date":
@@ -86,7 +107,12 @@ def answer(
 
 
 def _ranked(
-    request: Request, examples: Sequence[Example], words: Words | None, under: str, facts: Facts
+    request: Request,
+    examples: Sequence[Example],
+    words: Words | None,
+    under: str,
+    facts: Facts,
+    folder: Path,
 ) -> list[Match]:
     like = list(examples[: len(request.like)])
     unlike = examples[len(request.like) :]
@@ -106,7 +132,13 @@ def _ranked(
     if request.text is not None and len(like) > 1:  # each is one of the things that the words mean
         answers |= {item: True for example in like for item in example.ids}
     scope = scope_of(request.filters, under, facts)
-    return search(facts.snapshot, facts.catalogue, like, unlike, answers, scope, request.k, words)
+    snapshot = facts.snapshot
+    finder = SourceFinder(snapshot, facts.catalogue, folder)
+    if request.box:
+        from kinhash.collection.search.parts import search_by_part
+
+        return search_by_part(like, unlike, request.box, answers, scope, request.k, finder)
+    return search(snapshot, facts.catalogue, like, unlike, answers, scope, request.k, words, finder)
 
 
 def _listed(request: Request, under: str, facts: Facts) -> list[Match]:

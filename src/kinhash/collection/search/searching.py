@@ -14,6 +14,7 @@ from kinhash.collection.search.query import Probe, probe_of
 from kinhash.collection.search.ranking import Ranking, rank
 from kinhash.collection.search.shortlist import SHORTLIST, Shortlist, shortlist_for, widened
 from kinhash.collection.search.snapshot import Snapshot
+from kinhash.collection.search.sources import SourceFinder
 from kinhash.collection.search.words import Words
 from kinhash.collection.store.catalogue import Catalogue
 from kinhash.collection.store.columns import Ids, as_ids, is_among
@@ -28,17 +29,22 @@ def search(
     scope: Scope,
     k: int,
     words: Words | None = None,
+    finder: SourceFinder | None = None,
 ) -> list[Match]:
-    """`answers` says which items the user has called like or unlike the query."""
+    """`answers` says which items the user has called like or unlike the query.
+
+    With a `finder`, the sources of a single example come first.
+    """
     allowed = _among_those_with_words(scope.ids, snapshot) if words else scope.ids
     if not len(snapshot.ids if allowed is None else allowed):
         return []
     liked = [probe_of(example, snapshot) for example in like]
     unliked = [probe_of(example, snapshot) for example in unlike]
+    origins = finder.of_picture(like[0], liked[0], allowed) if finder and len(like) == 1 else {}
 
     # An example's own item could lose its place to a thousand others that are as near.
     alike = as_ids(item for item, is_alike in answers.items() if is_alike)
-    certain = np.concatenate([alike, *(probe.own for probe in liked)])
+    certain = np.concatenate([alike, as_ids(origins), *(probe.own for probe in liked)])
     is_steered = bool(unlike) or not all(answers.values())
     if words:
         shortlist = _shortlist_with_words(words, liked, is_steered, k, certain, allowed, snapshot)
@@ -48,10 +54,9 @@ def search(
         fits = None
 
     said = dict(answers) | {item: False for example in unlike for item in example.ids}
-    ids, scores = rank(liked, unliked, fits, said, shortlist, snapshot)
+    best = rank(liked, unliked, fits, origins, said, shortlist, snapshot).first(k)
     own_paths = {example.path for example in like}
-    best = Ranking(ids[:k], scores[:k])
-    return _matches(best, liked, own_paths, scope, snapshot, catalogue)[:k]
+    return matches_of(best, liked, own_paths, scope, snapshot, catalogue)[:k]
 
 
 def _among_those_with_words(allowed: Ids | None, snapshot: Snapshot) -> Ids | None:
@@ -81,7 +86,7 @@ def _shortlist_with_words(
     return widened(nearest, size, k, certain, allowed, snapshot)
 
 
-def _matches(
+def matches_of(
     ranking: Ranking,
     liked: Sequence[Probe],
     own_paths: set[str | None],
@@ -97,10 +102,11 @@ def _matches(
             showings[showing.id].append(showing)
 
     matches: list[Match] = []
-    for item, score, distance in zip(ranking.ids.tolist(), ranking.scores, distances, strict=True):
+    columns = ranking.ids.tolist(), ranking.scores.tolist(), ranking.are_sources.tolist()
+    for item, score, is_source, distance in zip(*columns, distances, strict=True):
         for showing in sorted(showings[item], key=lambda one: one.path not in own_paths):
             place = len(matches) + 1
-            matches.append(as_match(snapshot.manifest, showing, place, float(score), distance))
+            matches.append(as_match(snapshot.manifest, showing, place, score, distance, is_source))
     return matches
 
 

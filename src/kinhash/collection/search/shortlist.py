@@ -60,6 +60,18 @@ def shortlist_for(
     return widened(nearest, size, k, np.concatenate([certain, long_ones]), allowed, snapshot)
 
 
+def nearest_to(probe: Probe, count: int, allowed: Ids | None, snapshot: Snapshot) -> Ids:
+    """About `count` items nearest to one picture, or all if there are no more. They rise."""
+    candidates = snapshot.ids if allowed is None else allowed
+    if len(candidates) <= count:
+        return candidates
+    if snapshot.index is None:
+        ids = _nearest_codes(snapshot, probe.codes, allowed, count)
+    else:
+        ids = snapshot.index.nearest(probe.vectors, count, allowed)
+    return np.union1d(ids, snapshot.near_by_a_piece(probe.views, _LONG_PICTURES, allowed))
+
+
 def widened(
     nearest: Nearest, size: int, k: int, certain: Ids, allowed: Ids | None, snapshot: Snapshot
 ) -> Shortlist:

@@ -35,6 +35,7 @@ class Status:
     duplicates: JobState
     media_key: str
     most_upload_bytes: int
+    has_parts: bool  # whether it can be searched by a part
 
 
 @dataclass
@@ -105,6 +106,7 @@ def status(site: TheSite) -> Status:
         duplicates=finding,
         media_key=site.media_key,
         most_upload_bytes=MOST_UPLOAD_BYTES,
+        has_parts="dinov2" in facts.features,
     )
 
 

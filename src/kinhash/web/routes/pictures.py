@@ -72,8 +72,18 @@ def playing(site: TheSite, item: Number, v: str = "", path: str = "") -> Playing
 @router.get("/uploads/{upload}/thumbnail", **_JPEG)
 async def upload_thumbnail(site: TheSite, upload: str) -> Response:
     """A small JPEG of a recent upload."""
+    return await _upload_shown(site, upload, "thumbnail")
+
+
+@router.get("/uploads/{upload}/large", **_JPEG)
+async def upload_large(site: TheSite, upload: str) -> Response:
+    """A JPEG of a recent upload that fills a screen."""
+    return await _upload_shown(site, upload, "large")
+
+
+async def _upload_shown(site: Site, upload: str, size: Size) -> Response:
     path = site.uploads.get(upload).file
-    content = await preview(site.cache, Shown(upload), "thumbnail", lambda: path)
+    content = await preview(site.cache, Shown(upload), size, lambda: path)
     return Response(content, media_type="image/jpeg", headers=_FOR_GOOD)
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
 from kinhash import media
+from kinhash._util.boxes import Box, parsed_box
 from kinhash._util.text import printable
 from kinhash.collection import WORDS_CUT_OFF, Item, Match
 from kinhash.errors import CollectionError, UnreadableImageError
@@ -41,6 +42,8 @@ class Narrowing(BaseModel):
 class Terms(Narrowing):
     """What any search takes."""
 
+    part: bool = Field(False, description="Find the pictures that contain the first example.")
+    box: str = Field("", description="Its part to find: left,top,right,bottom, from 0 to 1.")
     text: str | None = Field(None, description="What to find, in English words.")
     unlike_text: list[str] = Field([], description="Words to steer away from.")
     like: list[Number] = Field([], max_length=_MOST_EXAMPLES, description="Items to resemble.")
@@ -68,6 +71,8 @@ class Result(Card):
     rank: int
     distance: int | None
     score: float
+    box: Box | None
+    is_source: bool
 
 
 @dataclass
@@ -173,6 +178,8 @@ def _found(site: Site, terms: Terms, upload: Upload | None) -> Found:
         matches = site.collection.search(
             [*like, *uploaded, *alike[-_MOST_MARKED:]],
             terms.k,
+            part=terms.part,
+            box=parsed_box(terms.box) if terms.box else None,
             text=terms.text,
             unlike=avoided + unlike[-_MOST_MARKED:],
             unlike_text=terms.unlike_text,

@@ -1,5 +1,8 @@
 // What the server sends. `GET /api/openapi.json` is the full description.
 
+/** Left, top, right and bottom, as fractions of the picture. */
+export type Box = [number, number, number, number];
+
 export interface Card {
   id: number;
   path: string;
@@ -12,6 +15,8 @@ export interface Card {
   away: boolean;
   kind: "picture" | "video" | "animation" | "document" | "vector";
   score?: number;
+  box?: Box | null;
+  is_source?: boolean;
 }
 
 export interface Job {
@@ -35,6 +40,7 @@ export interface Status extends Record<JobName, Job> {
   is_writing: boolean;
   media_key: string;
   most_upload_bytes: number;
+  has_parts: boolean;
 }
 
 export interface Page {

@@ -72,9 +72,12 @@ export function urlOf(card, form) {
   return `/api/items/${card.id}/${form}?v=${card.version}&key=${state.status?.media_key}`;
 }
 
-/** @param {string} upload */
-export function uploadUrl(upload) {
-  return `/api/uploads/${encodeURIComponent(upload)}/thumbnail?key=${state.status?.media_key}`;
+/**
+ * @param {string} upload
+ * @param {"thumbnail" | "large"} [size]
+ */
+export function uploadUrl(upload, size = "thumbnail") {
+  return `/api/uploads/${encodeURIComponent(upload)}/${size}?key=${state.status?.media_key}`;
 }
 
 /**

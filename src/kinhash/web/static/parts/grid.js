@@ -6,7 +6,7 @@ import { onKey, useKeys } from "../core/hand.js";
 import { useRemembered } from "../core/history.js";
 import { state } from "../core/state.js";
 import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
-import { keyOf, searchLink, Thumbnail } from "./pictures.js";
+import { BoxedThumbnail, keyOf, searchLink } from "./pictures.js";
 import { Viewer } from "./viewer.js";
 
 /** @import { Card } from "../types.js" */
@@ -185,7 +185,7 @@ function Tile({ card, index, cursor, tools, note, translate, isTabStop }) {
   return h(
     "div.tile",
     { role: "listitem", class: classes.join(" "), style: { translate }, onKeyDown, onFocusIn },
-    h("a", { ...link, draggable: false }, h(Thumbnail, { card })),
+    h("a", { ...link, draggable: false }, h(BoxedThumbnail, { card })),
     badge && h("span.place", badge),
     note && h("span.note", note),
     h(

@@ -6,6 +6,7 @@ import { linkTo } from "../core/history.js";
 import { urlOf } from "../core/server.js";
 import { state } from "../core/state.js";
 import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
+import { Boxed } from "./boxes.js";
 
 /** @import { Card } from "../types.js" */
 
@@ -20,9 +21,10 @@ export function keyOf(card) {
 /**
  * A search by this very file, in the folder that is open.
  * @param {Card} card
+ * @param {string} [box] The part of it to look for.
  */
-export function searchLink({ id, path, version }) {
-  return linkTo("search", { like: id, path, version, under: state.visit.terms.under });
+export function searchLink({ id, path, version }, box) {
+  return linkTo("search", { like: id, path, version, box, under: state.visit.terms.under });
 }
 
 /** @param {{ card: Card, loading?: "lazy" }} properties */
@@ -42,6 +44,15 @@ export function Thumbnail({ card, loading }) {
     draggable: false,
     decoding: "async",
   });
+}
+
+/**
+ * A thumbnail fills its square, unless it has a box to show.
+ * @param {{ card: Card, loading?: "lazy" }} properties
+ */
+export function BoxedThumbnail({ card, loading }) {
+  const picture = h(Thumbnail, { card, loading });
+  return card.box ? h(Boxed, { box: card.box }, picture) : picture;
 }
 
 /**
@@ -68,6 +79,6 @@ export function About({ card, children }) {
 /** @param {{ card: Card, label: string, onClick: () => void }} properties */
 export function PictureButton({ card, label, onClick }) {
   const name = `${label}: ${card.path}`;
-  const picture = h(Thumbnail, { card, loading: "lazy" });
+  const picture = h(BoxedThumbnail, { card, loading: "lazy" });
   return h("button.thumb", { onClick, title: name, "aria-label": name }, picture);
 }

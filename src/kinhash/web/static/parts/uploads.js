@@ -12,14 +12,14 @@ import { useRef } from "../vendor/hooks.js";
 /**
  * @param {string} name
  * @param {Promise<Response>} answer It names the upload.
- * @param {string} [under]
+ * @param {import("../types.js").Terms} [terms] Further terms of the search.
  */
-async function searchByUpload(name, answer, under) {
+async function searchByUpload(name, answer, terms) {
   const message = { text: `Looking at ${name}…` };
   say(message);
   const link = answer
     .then((response) => response.json())
-    .then(({ upload }) => linkTo("search", { upload, under }));
+    .then(({ upload }) => linkTo("search", { upload, ...terms }));
   await goWhenReady(link);
   if (state.message === message) say(null);
 }
@@ -48,11 +48,18 @@ const searchByFile = telling((/** @type {FileList | null | undefined} */ files) 
   return file && searchByUpload(file.name, post(file));
 });
 
-export const searchByFrame = telling((/** @type {Card} */ card, /** @type {number} */ time) => {
+/**
+ * @param {Card} card
+ * @param {number} time
+ * @param {string} [box] The part of the frame to look for.
+ */
+function keepAndSearch(card, time, box) {
   const terms = { time, v: card.version, path: card.path };
   const answer = request(`items/${card.id}/frame`, terms, { method: "POST" });
-  return searchByUpload("that frame", answer, state.visit.terms.under);
-});
+  return searchByUpload("that frame", answer, { box, under: state.visit.terms.under });
+}
+
+export const searchByFrame = telling(keepAndSearch);
 
 export function UploadButton() {
   const chooser = useRef(/** @type {HTMLInputElement | null} */ (null));

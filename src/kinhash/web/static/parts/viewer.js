@@ -2,11 +2,12 @@
 
 import { h, withCode } from "../core/dom.js";
 import { useKeys } from "../core/hand.js";
-import { closeLarge, go } from "../core/history.js";
+import { closeLarge, go, linkWith } from "../core/history.js";
 import { useReply } from "../core/reply.js";
-import { urlOf } from "../core/server.js";
+import { uploadUrl, urlOf } from "../core/server.js";
 import { state } from "../core/state.js";
 import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
+import { Boxed, boxIn } from "./boxes.js";
 import { Messages } from "./notices.js";
 import { About, keyOf, Sharpening, searchLink } from "./pictures.js";
 import { searchByFrame } from "./uploads.js";
@@ -14,6 +15,9 @@ import { searchByFrame } from "./uploads.js";
 /** @import { Card } from "../types.js" */
 /** @import { ComponentChildren } from "../vendor/preact.js" */
 /** @import { Cursor } from "./cursor.js" */
+
+export const UPLOAD = "upload"; // what the history calls an enlarged upload
+const DRAG_HINT = "Drag a box to search for that part.";
 
 /**
  * Shows the cursor's picture while the history says that its list is enlarged.
@@ -23,26 +27,55 @@ export function Viewer({ cursor }) {
   return state.visit.large === cursor.name ? h(Dialog, { cursor }) : null;
 }
 
-/** @param {{ cursor: Cursor }} properties */
-function Dialog({ cursor }) {
+/**
+ * Shows an upload, while the history says that it is enlarged.
+ * @param {{ upload: string, name: string }} properties
+ */
+export function UploadViewer({ upload, name }) {
+  if (state.visit.large !== UPLOAD) return null;
+  const find = (/** @type {string} */ box) => go(linkWith({ box, text: "", unlike_text: "" }));
+  const onDragged = state.status?.has_parts ? find : undefined;
+  const picture = h("img", { src: uploadUrl(upload, "large"), alt: name });
+  return h(
+    Modal,
+    {},
+    h("div.stage", h(Boxed, { box: boxIn(state.visit.terms), onDragged }, picture)),
+    h("div.about", h("strong", name), onDragged && h("span.muted", DRAG_HINT)),
+    h("div.row.controls", h("button", { onClick: closeLarge, autofocus: true }, "Close")),
+  );
+}
+
+/** @param {{ children?: ComponentChildren }} properties */
+function Modal({ children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
-  const player = useRef(/** @type {(() => number | null) | null} */ (null));
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
     return () => element?.close(); // which gives the focus back
   }, []);
+  const onClose = () => dialog.current?.isConnected && closeLarge();
+  return h(
+    "dialog.viewer",
+    { ref: dialog, "aria-label": "Large view", tabIndex: -1, onClose },
+    children,
+    h(Messages, {}), // all else lies beneath a dialog
+  );
+}
 
+/** @param {{ cursor: Cursor }} properties */
+function Dialog({ cursor }) {
+  const player = useRef(/** @type {(() => number | null) | null} */ (null));
   const card = cursor.cardAt(cursor.index);
   const previous = () => cursor.moveTo(cursor.index - 1);
   const next = () => cursor.moveTo(cursor.index + 1);
   useKeys({ ArrowLeft: previous, ArrowRight: next, Escape: closeLarge }, "video:focus");
 
-  function findSimilar() {
+  /** @param {string} [box] The part to look for. */
+  function find(box) {
     if (!card) return;
     const time = player.current?.() ?? null;
-    if (time === null) go(searchLink(card));
-    else searchByFrame(card, time);
+    if (time === null) go(searchLink(card, box));
+    else searchByFrame(card, time, box);
   }
 
   /** @type {(label: string, onClick: () => void, isAtEnd: boolean, sign: string) => ComponentChildren} */
@@ -52,19 +85,17 @@ function Dialog({ cursor }) {
       { onClick, "aria-label": label, "aria-disabled": isAtEnd, "data-repeats": "" },
       sign,
     );
-  const onClose = () => dialog.current?.isConnected && closeLarge();
   return h(
-    "dialog.viewer",
-    { ref: dialog, "aria-label": "Large view", tabIndex: -1, onClose },
-    card ? h(Enlarged, { key: keyOf(card), card, player }) : h("div.stage", { key: "loading" }),
+    Modal,
+    {},
+    card ? h(Enlarged, { key: keyOf(card), card, player, find }) : h("div.stage", { key: "loading" }),
     h(
       "div.row.controls",
       arrow("Previous", previous, cursor.index === 0, "←"),
       arrow("Next", next, cursor.index === cursor.total - 1, "→"),
-      h("button.primary", { onClick: findSimilar }, "Find similar"),
+      h("button.primary", { onClick: () => find() }, "Find similar"),
       h("button", { onClick: closeLarge, autofocus: true }, "Close"),
     ),
-    h(Messages, {}), // all else lies beneath a dialog
   );
 }
 
@@ -74,13 +105,15 @@ function Dialog({ cursor }) {
  * @param {Card} properties.card
  * @param {{ current: (() => number | null) | null }} properties.player Gets a function that gives
  *   the moment on show, or null while that is the card's own.
+ * @param {(box: string) => void} properties.find Searches for a part of what is on show.
  */
-function Enlarged({ card, player }) {
+function Enlarged({ card, player, find }) {
   const { shown: file, error } = useReply(`items/${card.id}/playing`, {
     v: card.version,
     path: card.path,
   });
   const [phase, setPhase] = useState(/** @type {"waiting" | "ready" | "failed"} */ ("waiting"));
+  const [hasMoved, setMoved] = useState(false);
   player.current = phase === "ready" ? player.current : null;
 
   /** @param {{ currentTarget: HTMLVideoElement }} event */
@@ -90,8 +123,8 @@ function Enlarged({ card, player }) {
     const opening = origin + (card.time ?? 0);
     video.currentTime = opening;
     player.current = () => {
-      const hasMoved = Math.abs(video.currentTime - opening) > 0.01;
-      return hasMoved ? Math.max(video.currentTime - origin, 0) : null;
+      const isElsewhere = Math.abs(video.currentTime - opening) > 0.01;
+      return isElsewhere ? Math.max(video.currentTime - origin, 0) : null;
     };
     setPhase("ready");
   }
@@ -107,13 +140,17 @@ function Enlarged({ card, player }) {
     preload: "auto",
     [file?.start ? "onLoadedData" : "onLoadedMetadata"]: phase === "waiting" ? onLoaded : null,
     onError: () => setPhase("failed"),
+    onTimeUpdate: () => setMoved(typeof player.current?.() === "number"),
   });
   const cannotPlay = isVideo && file && !canPlay;
+  const onDragged = state.status?.has_parts ? find : undefined;
+  const boxing = { box: hasMoved ? null : card.box, onDragged };
   return [
-    h("div.stage", !isPlaying && h(Sharpening, { card }), canPlay && video),
+    h("div.stage", h(Boxed, boxing, !isPlaying && h(Sharpening, { card }), canPlay && video)),
     h(
       About,
       { card },
+      onDragged && h("span.muted", DRAG_HINT),
       error && h("span.bad", withCode(error.message)),
       cannotPlay && h("span.muted", "This browser cannot play the file, so this is the frame."),
     ),

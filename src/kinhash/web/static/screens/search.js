@@ -1,18 +1,19 @@
 // The results of one search, and the marks that re-rank them.
 
 import { h } from "../core/dom.js";
-import { amend, linkWith } from "../core/history.js";
+import { amend, linkWith, openLarge } from "../core/history.js";
 import { useReply } from "../core/reply.js";
 import { uploadUrl } from "../core/server.js";
-import { telling } from "../core/state.js";
+import { state, telling } from "../core/state.js";
 import { sendMark } from "../core/status.js";
+import { Boxed, boxIn } from "../parts/boxes.js";
 import { useCursor } from "../parts/cursor.js";
 import { Folders } from "../parts/folders.js";
 import { Grid } from "../parts/grid.js";
 import { NewResults, Notice, Waiting } from "../parts/notices.js";
 import { About, keyOf, PictureButton } from "../parts/pictures.js";
 import { SearchBox } from "../parts/searchbox.js";
-import { Viewer } from "../parts/viewer.js";
+import { UPLOAD, UploadViewer, Viewer } from "../parts/viewer.js";
 import { Offer, Words } from "../parts/words.js";
 import { useRef, useState } from "../vendor/hooks.js";
 
@@ -101,7 +102,8 @@ function useAnswers(reply, latest, subject) {
  * @param {number} properties.missing How many pictures words do not reach yet.
  * @param {boolean} properties.showsWeak Whether to show what scores below the cut-off.
  */
-function Results({ reply, shown, latest, k, terms: { under, text }, missing, showsWeak }) {
+function Results({ reply, shown, latest, k, terms, missing, showsWeak }) {
+  const { under, text } = terms;
   const subject = subjectOf(latest, text);
   const { answers, toggle, isSaved } = useAnswers(reply, latest, subject);
   const own = latest.upload ? undefined : latest.like.at(0);
@@ -149,7 +151,7 @@ function Results({ reply, shown, latest, k, terms: { under, text }, missing, sho
     hidesWeak && h("button.more", { onClick: () => amend({ weak: 1 }) }, "Show weaker matches");
 
   function query() {
-    if (own) return h(Example, { card: own });
+    if (own) return h(Example, { card: { ...own, box: boxIn(terms) } });
     if (latest.upload) return h(Upload, latest);
     if (text) return h(Words, { text, missing, canKeep: latest.alike.length > 0 });
     return h("div.example", h("strong", "Files that pass the filters"));
@@ -184,12 +186,25 @@ function Results({ reply, shown, latest, k, terms: { under, text }, missing, sho
     results.length
       ? h(
           Grid,
-          { label: "Results", cursor, toolsFor },
+          { label: "Results", cursor, toolsFor, noteFor },
           hasMore && h("button.more", { onClick: showMore }, "More results"),
           weakButton,
         )
       : nothing(),
   ];
+}
+
+/** @param {Card} card */
+function noteFor(card) {
+  return card.is_source ? "Source" : "";
+}
+
+/** Changes between a search for what looks like the example, and for what contains it. */
+function PartLink() {
+  const { part, box } = state.visit.terms;
+  if (part || box) return h("a", { href: linkWith({ part: "", box: "" }) }, "Find similar instead");
+  const href = linkWith({ part: "true", text: "", unlike_text: "" });
+  return state.status?.has_parts ? h("a", { href }, "Find pictures that contain it") : null;
 }
 
 /** @param {{ card: Card }} properties */
@@ -198,7 +213,7 @@ function Example({ card }) {
   return h(
     "div.example",
     h(PictureButton, { card, label: "Large view", onClick: () => cursor.enlarge(0) }),
-    h(About, { card }),
+    h(About, { card }, h(PartLink, {})),
     h(Viewer, { cursor }),
   );
 }
@@ -208,10 +223,15 @@ function Upload({ query, upload, alike }) {
   const advice = alike.length
     ? "Marks are stored against the first alike."
     : "Marks are stored once one result is alike.";
+  const box = boxIn(state.visit.terms);
+  const picture = h("img", { src: uploadUrl(upload ?? ""), alt: "" });
+  const name = `Large view: ${query}`;
+  const button = { onClick: () => openLarge(UPLOAD), title: name, "aria-label": name };
   return h(
     "div.example",
-    h("span.thumb", h("img", { src: uploadUrl(upload ?? ""), alt: "" })),
-    h("div.about", h("strong", query), h("span.muted", { title: advice }, advice)),
+    h("button.thumb", button, box ? h(Boxed, { box }, picture) : picture),
+    h("div.about", h("strong", query), h("span.muted", { title: advice }, advice), h(PartLink, {})),
+    h(UploadViewer, { upload: upload ?? "", name: query }),
   );
 }
 
