@@ -16,7 +16,9 @@ def _photos(scenes_folder, tmp_path):
 
 
 def test_results_say_where_the_part_is_and_which_is_the_source(kinhash):
-    first, second = kinhash("search", "face.png", "-C", "photos", "-k", 2, "--part", "--json").records
+    first, second = kinhash(
+        "search", "face.png", "-C", "photos", "-k", 2, "--part", "--json"
+    ).records
     assert first["box"] == pytest.approx(BOX, abs=0.01)
     assert (first["is_source"], second["is_source"]) == (True, False)
     assert len(second["box"]) == 4

@@ -63,7 +63,8 @@ def search(
     box: Annotated[
         str | None,
         typer.Option(
-            metavar="L,T,R,B", help="Take the part from this box of IMAGE, in fractions from 0 to 1."
+            metavar="L,T,R,B",
+            help="Take the part from this box of IMAGE, in fractions from 0 to 1.",
         ),
     ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", min=1, help="Results a query.")] = 10,

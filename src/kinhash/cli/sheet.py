@@ -89,7 +89,9 @@ def _is_sheet(path: Path) -> bool:
 
 
 def _lay_out(
-    collection: Collection, found: Sequence[tuple[Path | str, Sequence[Match]]], box: Sequence[float] | None
+    collection: Collection,
+    found: Sequence[tuple[Path | str, Sequence[Match]]],
+    box: Sequence[float] | None,
 ) -> list[_Tile]:
     tiles: list[_Tile] = []
     for query, matches in found:

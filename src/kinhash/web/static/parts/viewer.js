@@ -88,7 +88,9 @@ function Dialog({ cursor }) {
   return h(
     Modal,
     {},
-    card ? h(Enlarged, { key: keyOf(card), card, player, find }) : h("div.stage", { key: "loading" }),
+    card
+      ? h(Enlarged, { key: keyOf(card), card, player, find })
+      : h("div.stage", { key: "loading" }),
     h(
       "div.row.controls",
       arrow("Previous", previous, cursor.index === 0, "←"),
