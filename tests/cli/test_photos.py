@@ -29,6 +29,8 @@ def photos(kinhash, tmp_path):
 def test_search_and_info_as_json(kinhash, photos):
     records = kinhash("search", QUERY, f"photos/{path_of(2)}", "-k", 2, "--json").records
     assert records[0] == {"query": path_of(1), "path": path_of(1), "time": None, "id": ANY} | {
+        "box": None,
+        "is_source": True,
         "page": None,
         "away": False,
         "rank": 1,

@@ -47,17 +47,38 @@ class SourceFinder(NamedTuple):
         """Look among the `allowed` items, which rise; None is all."""
         if probe.fingerprint is None:
             return {}
-        effort = _FOR_A_STORED_PICTURE if example.views is None else _FOR_A_NEW_PICTURE
-        ids = without(nearest_to(probe, effort.nearest, allowed, self.snapshot), probe.own)
-        if not len(ids):
-            return {}
-        holders, held = self._likeliest(probe, ids)
-        return self._among(example, probe, holders[: effort.holders], held[: effort.held])
+        if example.views is None:
+            return self._near(example, probe, allowed, probe.own, _FOR_A_STORED_PICTURE)
+        near = nearest_to(probe, _FOR_A_NEW_PICTURE.nearest, allowed, self.snapshot)
+        twins = self._twins(probe, near)
+        if not len(twins):
+            return self._placed(example, probe, near, _FOR_A_NEW_PICTURE)
+        # The pixels of a stored picture find what its item would, and that item too.
+        origins = self._near(example, probe, allowed, twins, _FOR_A_STORED_PICTURE)
+        return origins | self._among(example, probe, twins, twins[:0])
 
     def of_part(self, example: Example, probe: Probe, best_first: Ids) -> Origins:
         """Look among the items that seem to hold a part."""
         ids = without(best_first, probe.own)
         return self._among(example, probe, ids[: _FOR_A_PART.holders], ids[: _FOR_A_PART.held])
+
+    def _near(
+        self, example: Example, probe: Probe, allowed: Ids | None, own: Ids, effort: _Effort
+    ) -> Origins:
+        near = nearest_to(probe, effort.nearest, allowed, self.snapshot)
+        return self._placed(example, probe, without(near, own), effort)
+
+    def _placed(self, example: Example, probe: Probe, ids: Ids, effort: _Effort) -> Origins:
+        if not len(ids):
+            return {}
+        holders, held = self._likeliest(probe, ids)
+        return self._among(example, probe, holders[: effort.holders], held[: effort.held])
+
+    def _twins(self, probe: Probe, ids: Ids) -> Ids:
+        """Those with the query's very code and fingerprint."""
+        alike = ids[(self.snapshot.codes(ids) == probe.codes).all(axis=1)]
+        alike, fingerprints = self.snapshot.fingerprints(alike)
+        return alike[(fingerprints == probe.fingerprint).all(axis=1)] if len(alike) else alike
 
     def _likeliest(self, probe: Probe, ids: Ids) -> tuple[Ids, Ids]:
         """Order items by how much of the query they show, and by how much of them it shows."""
