@@ -29,10 +29,10 @@ from kinhash.index.simd import F32, FLOATS, WIDTH, FloatEmitter, step
 
 GROUP = 2 * WIDTH
 _GROUP_BYTES = 3 * WIDTH
-_BITS = 12
+BITS = 12
 _LARGEST = 2046  # leaves room for the bits below
 _NUMBERS_A_GROUP = 8
-_ONE = 2 ** (32 - _BITS)  # at the top of an int32
+_ONE = 2 ** (32 - BITS)  # at the top of an int32
 _UPPER = ir.VectorType(I32, _NUMBERS_A_GROUP)
 _LOWER = ir.VectorType(ir.IntType(16), _NUMBERS_A_GROUP)
 
@@ -152,9 +152,9 @@ def _group(emitter: FloatEmitter, numbers: Any, group: Value) -> list[tuple[Valu
     upper, lower = (builder.load(part, align=1) for part in _parts(emitter, numbers, group))
     lower = builder.zext(lower, _UPPER)
     first = upper
-    second = builder.shl(upper, _UPPER(_BITS))
-    third = builder.or_(builder.shl(upper, _UPPER(2 * _BITS)), builder.shl(lower, _UPPER(8)))
-    fourth = builder.shl(lower, _UPPER(32 - _BITS))
+    second = builder.shl(upper, _UPPER(BITS))
+    third = builder.or_(builder.shl(upper, _UPPER(2 * BITS)), builder.shl(lower, _UPPER(8)))
+    fourth = builder.shl(lower, _UPPER(32 - BITS))
     halves = []
     for half, (one, other) in enumerate([(first, second), (third, fourth)]):
         both = emitter.pick(one, list(range(WIDTH)), other)
@@ -176,9 +176,9 @@ def _store(emitter: FloatEmitter, values: Any, scale: Value, numbers: Any) -> No
             wanted = emitter.load(values, start, _NUMBERS_A_GROUP)
             wanted = builder.fmul(wanted, emitter.repeat(scale, _NUMBERS_A_GROUP))
             whole = emitter.nearest_whole(builder.fsub(wanted, below))
-            below = builder.fmul(builder.fadd(whole, below), floats(2.0**-_BITS))
+            below = builder.fmul(builder.fadd(whole, below), floats(2.0**-BITS))
             integer = builder.sext(builder.fptosi(whole, _UPPER), wide)
-            number = builder.add(number, builder.shl(integer, wide(_BITS * digit)))
+            number = builder.add(number, builder.shl(integer, wide(BITS * digit)))
         upper, lower = _parts(emitter, numbers, loop.index)
         builder.store(builder.trunc(builder.lshr(number, wide(16)), _UPPER), upper, align=1)
         builder.store(builder.trunc(number, _LOWER), lower, align=1)

@@ -46,6 +46,7 @@ def contents(state: VectorState, room: int) -> tuple[dict[str, int], list[NDArra
         "n_centres": len(state.partitions.centres),
         "n_stages": len(state.partitions.signs),
         "n_bits": state.partitions.signs.shape[1],
+        "n_bits_a_value": packing.BITS,
         "n_blocks": len(layout.blocks),
         "n_fitted": state.n_fitted,
         "n_laid_out": arrangement.n_laid_out,
@@ -59,6 +60,7 @@ def mapped(file: SavedIndex, n_features: int, metric: Metric) -> PartitionedStat
     """The state in a file, but for its roster."""
     n_centres = file.number("n_centres", least=1)
     n_bits = file.number("n_bits", most=MAX_FEATURES)
+    file.number("n_bits_a_value", least=packing.BITS, most=packing.BITS)
     n_blocks = file.number("n_blocks")
     n_laid_out = file.number("n_laid_out", most=file.n_rows)
     width = packing.width_for(n_features)
