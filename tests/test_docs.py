@@ -1,4 +1,5 @@
 import re
+import shlex
 
 import pytest
 import typer
@@ -33,3 +34,12 @@ def test_every_command_and_option_is_documented():
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", PAGES[page]):
         assert ((PROJECT / page).parent / target).exists(), target
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "\nkinhash " in text])
+def test_the_commands_on_show_are_accepted(page):
+    group = typer.main.get_command(app)
+    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", PAGES[page], re.DOTALL)
+    for line in re.findall(r"^(?:\$ )?kinhash (.*)", "".join(blocks).replace("\\\n", ""), re.M):
+        name, *arguments = shlex.split(re.split(" [|>&]", line)[0], comments=True)
+        group.commands[name].make_context(name, arguments)  # raises if they are wrong

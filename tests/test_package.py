@@ -18,7 +18,8 @@ LAYERS = {
     "kinhash.descriptors": ["base", "classic", "neural"],
     "kinhash.collection": [
         *("results", "store", "paths", "learning", "items", "ingest", "search", "export"),
-        *("curating", "duplicates", "moving", "repair", "summaries", "vector_files", "collection"),
+        *("curating", "duplicates", "moving", "repair", "summaries", "vector_files"),
+        *("gallery", "matches", "collection"),
     ],
 }
 USEFUL_ALONE = ["media", "tables", "hashers", "index"]

@@ -9,6 +9,7 @@ from kinhash.collection.collection import Collection
 from kinhash.collection.curating.results import Cluster, Suggestion, Suspect
 from kinhash.collection.duplicates.results import Duplicates
 from kinhash.collection.learning.separations import MOST_KEPT_APART
+from kinhash.collection.matches import Matches
 from kinhash.collection.moving.results import Move, MovePlan, MoveReport
 from kinhash.collection.results import (
     WORDS_CUT_OFF,
@@ -37,6 +38,7 @@ __all__ = [
     "Item",
     "Lesson",
     "Match",
+    "Matches",
     "Move",
     "MovePlan",
     "MoveReport",

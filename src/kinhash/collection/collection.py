@@ -27,6 +27,7 @@ from kinhash.collection.learning.lessons import Lessons
 from kinhash.collection.learning.marks import Mark, MarkKind, Subject
 from kinhash.collection.learning.separations import marks_apart
 from kinhash.collection.learning.supervision import answers_about
+from kinhash.collection.matches import Matches
 from kinhash.collection.moving.results import MovePlan, MoveReport
 from kinhash.collection.results import (
     CheckReport,
@@ -255,7 +256,7 @@ class Collection:
         label: str | None = None,
         min_score: float | None = None,
         sort: str = "score",
-    ) -> list[Match]:
+    ) -> Matches:
         """Return the k files most like a query, the best first; a video at its best moment.
 
         A stored picture that the query was cut, framed or turned from comes first, with
@@ -331,7 +332,9 @@ class Collection:
         with self._examples(request.queries) as (commit, snapshot, examples):
             folder = paths.sub_folder(self.folder, under, commit.catalogue)
             facts = Facts(snapshot, commit.catalogue, self._lessons)
-            return answer(request, examples, words, folder, facts, self.folder)
+            matches = answer(request, examples, words, folder, facts, self.folder)
+            are_files = commit.manifest.recipe.source != "vectors"
+            return Matches(matches, self.folder if are_files else None)
 
     def search_many(
         self, queries: Iterable[Any], k: int = 10, *, under: StrPath | None = None

@@ -18,6 +18,7 @@ class Suggestion:
 
     @property
     def path(self) -> str:
+        """That of its item."""
         return self.item.path
 
 
@@ -33,6 +34,7 @@ class Suspect:
 
     @property
     def path(self) -> str:
+        """That of its item."""
         return self.item.path
 
     @property
@@ -52,4 +54,5 @@ class Cluster:
 
     @property
     def paths(self) -> list[str]:
+        """Those of its items, in order."""
         return [item.path for item in self.items]

@@ -31,4 +31,5 @@ class Duplicates:
 
     @property
     def paths(self) -> list[str]:
+        """Those of its items, in order."""
         return [item.path for item in self.items]
