@@ -5,8 +5,10 @@ Each function in `TABLES` prints one table of docs/kinhash.md.
 
 import argparse
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 import faiss
 import numpy as np
@@ -15,9 +17,14 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics.pairwise import euclidean_distances
 from tasks import MULTIVIEW, Task, Tasks
 
+from kinhash.evaluation import score_codes, similarity_map
 from kinhash.evaluation.trial import Split
 from kinhash.hashers import METHODS, KinHash, make_hasher
 from kinhash.hashers.core.scaling import ViewScaler
+from kinhash.hashers.kin import hyperplanes, teaching
+from kinhash.hashers.kin.calibration import usual_weights
+from kinhash.hashers.kin.metric import Metric
+from kinhash.hashers.kin.prototypes import Prototypes
 
 # Each paper's protocol, and the methods to run on it.
 PAPERS = {"mfkh-cifar10": ("mfkh", "ksh", "sdh", "itq"), "skhl-cifar100": ("skhl", "itq")}
@@ -33,7 +40,11 @@ def mean_cells(runs):
 def both_maps(task, bits, seed):
     """KinHash's mAP by Hamming distance, and by `similarity`."""
     hasher = task.fit(KinHash(bits, random_state=seed))
-    return task.hamming_map(hasher.transform), task.real_map(hasher.similarity)
+    queries = hasher.embed(task.rows(task.split.queries))
+    items = hasher.embed(task.rows(task.split.database))
+    codes = [np.packbits(hasher.coder_.cut(side) > 0, axis=1) for side in (queries, items)]
+    by_codes = score_codes(*codes, *task.judged()).map
+    return by_codes, similarity_map(queries @ items.T, *task.judged())
 
 
 def method_map(task, method, bits, seed, **settings):
@@ -175,6 +186,98 @@ def harm(tasks, seeds):
             print_row(name, title, *mean_cells(runs))
 
 
+def half(tasks, seeds):
+    """Teach the even classes, as a collection would. Precision@10, for them and for the others."""
+    print_header("Data", "Taught", "Those classes", "The others")
+    lessons = {"nothing": lambda task, seed: task}
+    for count in (1, 3, 10, 100):
+        lessons[f"{count} a class"] = partial(Task.with_labels_a_class, count=count)
+    lessons["500 + 500 pairs"] = partial(Task.with_pairs, count=500)
+    for name, by_seed in dinov2_tasks(tasks, seeds).items():
+        for title, lesson in lessons.items():
+            runs = []
+            for seed, task in enumerate(by_seed):
+                shown = replace(task, labels=np.where(task.labels % 2, -1, task.labels))
+                hasher = lesson(shown, seed=seed).fit(KinHash(1, open_set=True, random_state=seed))
+                queries = task.split.queries
+                database = task.split.database
+                values = hasher.similarity(task.rows(queries), task.rows(database))
+                nearest = database[np.argpartition(values, -10, axis=1)[:, -10:]]
+                hits = task.labels[nearest] == task.labels[queries, None]
+                is_taught = shown.labels[queries] >= 0
+                runs.append([hits[is_taught].mean(), hits[~is_taught].mean()])
+            print_row(name, title, *mean_cells(runs))
+
+
+def small(tasks, seeds):
+    """Untaught, where neighbours are few. Each picture that has a classmate ranks the others."""
+    print_header("Pictures", "Plain mAP", "Plain P@10", "KinHash mAP", "KinHash P@10")
+    cifar100 = tasks.cifar100_test(0)
+    class_sizes = {
+        "50 flowers": (tasks.flowers(0), [10] * 5),
+        "50 of CIFAR-100, in 10 classes": (cifar100, [5] * 10),
+        "25 in 5 classes, and 95 with no classmate": (cifar100, [5] * 5 + [1] * 95),
+        "200, in 100 classes": (cifar100, [2] * 100),
+    }
+    for title, (task, sizes) in class_sizes.items():
+        runs = []
+        for seed in range(5 * len(seeds)):  # so few pictures are noisy, and cheap
+            rng = np.random.default_rng(seed)
+            labels = rng.permutation(len(np.unique(task.labels)))
+            members = [rng.permutation(np.flatnonzero(task.labels == label)) for label in labels]
+            rows = np.hstack([some[:size] for some, size in zip(members, sizes, strict=False)])
+            figures = []
+            for smooth in (False, True):
+                hasher = KinHash(1, smooth=smooth, random_state=seed).fit(task.rows(rows))
+                figures += among_themselves(hasher.embed(task.rows(rows)), task.labels[rows])
+            runs.append(figures)
+        print_row(title, *mean_cells(runs))
+
+
+def among_themselves(embedding, labels):
+    """mAP and precision@10, with each row left out of its own ranking."""
+    values = embedding @ embedding.T
+    np.fill_diagonal(values, -np.inf)
+    hits = labels[np.argsort(-values, axis=1)[:, :-1]] == labels[:, None]
+    hits = hits[hits.any(axis=1)]
+    precisions = hits.cumsum(axis=1) / np.arange(1, len(labels))
+    return [np.mean(np.sum(precisions, axis=1, where=hits) / hits.sum(axis=1)), hits[:, :10].mean()]
+
+
+def ablation(tasks, seeds):
+    """Each cell is Hamming ranking at 32 bits / `similarity`."""
+
+    def no_votes(links, values):
+        return np.zeros((links.shape[1], values.shape[1]), np.float32)
+
+    def no_logits(prototypes, rows):
+        return np.zeros((len(rows), len(prototypes.means)), np.float32)
+
+    def no_calibration(trials, head, is_latent):
+        return usual_weights(len(trials[0].opinions.evidence[head]))
+
+    removals = {
+        "Nothing": nullcontext(),
+        "Tuning the kernel": patch.object(Metric, "tune"),
+        "The prototypes": patch.object(Prototypes, "logits", no_logits),
+        "The neighbours' votes": patch.object(teaching, "means_at_anchors", no_votes),
+        "Calibration": patch.object(teaching, "likeliest_weights", no_calibration),
+        "Moving the planes": patch.object(hyperplanes, "_RANKING_STEPS", 0),
+    }
+    makers = {
+        "CIFAR-100, 3 a class": lambda seed: tasks.cifar100_test(seed).with_labels_a_class(3, seed),
+        "Scene-15": partial(tasks.multiview, "Scene_15"),
+        "Flowers, 200 + 200, a tenth wrong": (
+            lambda seed: tasks.flowers(seed).with_pairs(200, seed, wrong=0.1)
+        ),
+    }
+    print_header("Left out", *makers)
+    for title, removal in removals.items():
+        with removal:
+            runs = [[both_maps(make(s), 32, s) for s in seeds] for make in makers.values()]
+        print_row(title, *(" / ".join(mean_cells(by_seed)) for by_seed in runs))
+
+
 def unseen(tasks, seeds):
     """Train on three quarters of the classes, in four ways. Search among the others."""
     print_header("Unseen classes, 32 bits", "KinHash", "Untaught", "With open_set", "SDH", "KSH")
@@ -241,7 +344,19 @@ def times(tasks, seeds):
 
 TABLES = {
     table.__name__: table
-    for table in (papers, peers, multiview, untaught, harm, unseen, deep, times)
+    for table in (
+        papers,
+        peers,
+        multiview,
+        untaught,
+        harm,
+        half,
+        small,
+        unseen,
+        deep,
+        ablation,
+        times,
+    )
 }
 
 

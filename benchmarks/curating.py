@@ -219,7 +219,8 @@ def main():
     family_of[fine.labels] = load_cifar100(given.cifar).labels
     test = slice(fine.n_train, None)
     described = tasks._kept(
-        "cifar100_test_dinov2", lambda: kinhash.descriptor("dinov2").transform(fine.images[test])
+        "cifar100_test_unsorted_dinov2",
+        lambda: kinhash.descriptor("dinov2").transform(fine.images[test]),
     )
     flowers = tasks.flowers(0)
     with tempfile.TemporaryDirectory() as folder:

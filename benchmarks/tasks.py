@@ -54,7 +54,7 @@ class Task:
         labels = self.labels[self.split.train]
         y = np.full(len(labels), -1)
         rng = np.random.default_rng(seed)
-        for label in np.unique(labels):
+        for label in np.unique(labels[labels >= 0]):
             y[rng.permutation(np.flatnonzero(labels == label))[:count]] = label
         return self.told(y=y)
 

@@ -33,9 +33,8 @@ HOMES = {
     "SSH": "kinhash.hashers.baselines.ssh",
     "SpectralHashing": "kinhash.hashers.baselines.spectral",
     # What fitted hashers are made of
-    "Anchors": "kinhash.hashers.kin.anchors",
     "Coder": "kinhash.hashers.kin.coder",
-    "Familiarity": "kinhash.hashers.kin.novelty",
+    "Familiarity": "kinhash.hashers.kin.former",
     "Head": "kinhash.hashers.kin.heads",
     "Joiner": "kinhash.hashers.core.scaling",
     "KernelInput": "kinhash.hashers.kin.kernel_input",

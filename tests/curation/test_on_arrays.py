@@ -7,10 +7,10 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_mutual_info_score, average_precision_score
 
 from kinhash import curation
-from kinhash.curation import novelty
 from kinhash.curation.communities import communities
 from kinhash.curation.evidence import Evidence
 from kinhash.curation.survey import neighbours
+from kinhash.hashers.kin import novelty
 
 
 def kinds(n_rows=600, n_classes=6, spread=0.8, seed=0):
@@ -197,8 +197,6 @@ def test_strangers_are_told_from_the_bad_luck_of_the_labels():
     members = rng.lognormal(3, 1, 1000)
     more_members = rng.lognormal(3, 1, 9000)
     strangers = rng.lognormal(0, 1, 2000)
-    assert novelty._threshold(more_members, members) == 0
-    assert novelty._threshold(more_members, members[members > np.quantile(members, 0.02)]) == 0
-    assert (
-        strangers < novelty._threshold(np.append(more_members, strangers), members)
-    ).mean() > 0.9
+    assert not novelty._are_lower(more_members, members)
+    assert not novelty._are_lower(more_members, members[members > np.quantile(members, 0.02)])
+    assert novelty._are_lower(np.append(more_members, strangers), members)

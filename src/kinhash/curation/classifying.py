@@ -12,13 +12,13 @@ from kinhash.curation.evidence import WEIGHT_BOUNDS, Evidence, folds_of, weighed
 from kinhash.curation.survey import Survey
 from kinhash.hashers.core.arrays import Doubles, Indices, Matrix, runs_of, sample_rows
 from kinhash.hashers.core.supervision import scaled_tags
+from kinhash.hashers.kin.limits import MOST_ROWS
 from kinhash.hashers.kin.prototypes import Prototypes, half_smoothed
 
 _N_FOLDS = 3
-_MOST_ROWS_TO_FIT = 12_000  # beside the labelled ones
 # The weights of the prototypes and of the other evidence before any label is held out, and how
 # firmly they are believed.
-_USUAL_WEIGHTS = np.array([1.0, 0, 0, 0, 0])
+_USUAL_WEIGHTS = np.array([0.8, 0, 0, 0, 0])
 _WEIGHT_PRIOR = 10
 _MISLEADING_LABELS = 0.15  # the chance that a class's only label is of a picture unlike the rest
 
@@ -40,8 +40,7 @@ def classify(survey: Survey, chosen: Indices, tags: sparse.csr_array) -> tuple[I
 
     sizes = tags.sum(axis=0)
     shares = scaled_tags(tags, 1 / tags.sum(axis=1).clip(1))
-    rows = half_smoothed(survey.whitened[chosen], survey.smoothed[chosen])
-    from_prototypes = _held_out_logits(survey, rows, shares)
+    from_prototypes = _held_out_logits(survey, chosen, shares)
     others = Evidence(survey, chosen, shares) if sizes.max() > 1 else None
 
     def evidence_of(some: Indices) -> Matrix:
@@ -63,19 +62,22 @@ def classify(survey: Survey, chosen: Indices, tags: sparse.csr_array) -> tuple[I
     return columns, chances * (1 - _MISLEADING_LABELS / np.square(sizes[columns]))
 
 
-def _held_out_logits(survey: Survey, rows: Matrix, shares: sparse.csr_array) -> Matrix:
+def _held_out_logits(survey: Survey, chosen: Indices, shares: sparse.csr_array) -> Matrix:
     """A labelled row's are from prototypes that did not see it, unless its class has no other."""
+    rows = survey.whitened[chosen]
     folds = folds_of(shares, _N_FOLDS, survey.rng())
-    sample = np.union1d(sample_rows(len(rows), _MOST_ROWS_TO_FIT, survey.rng()), np.hstack(folds))
+    sample = np.union1d(sample_rows(len(rows), MOST_ROWS, survey.rng()), np.hstack(folds))
     fitted_rows = rows[sample]
-    logits = Prototypes.fit(fitted_rows, shares[sample]).logits(rows)
+    guide = half_smoothed(fitted_rows, survey.smoothed[chosen[sample]])
+    weights = np.ones(len(sample), np.float32)
+    logits = Prototypes.fit(fitted_rows, guide, shares[sample], weights).logits(rows)
     for fold in folds:
         is_outside = ~np.isin(np.arange(len(rows)), fold)
         would_vanish = shares.T @ is_outside == 0
         held = fold[shares[fold] @ would_vanish == 0]
         if len(held):
             kept = scaled_tags(shares[sample], np.isin(sample, held, invert=True).astype(float))
-            logits[held] = Prototypes.fit(fitted_rows, kept).logits(rows[held])
+            logits[held] = Prototypes.fit(fitted_rows, guide, kept, weights).logits(rows[held])
     return logits
 
 

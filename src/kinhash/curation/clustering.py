@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from kinhash.curation.communities import communities, membership
-from kinhash.curation.survey import ROWS_AT_ONCE, Survey, as_survey, neighbours
+from kinhash.curation.survey import Survey, as_survey, neighbours
 from kinhash.hashers.core.arrays import Indices, Matrix, row_dots, runs_of
 from kinhash.hashers.core.linalg import unit_rows
 
@@ -60,7 +60,7 @@ def clusters(X: ArrayLike | Survey) -> Clusters:
         return Clusters(numbers, np.ones(len(survey), np.float32))
 
     centres = _centres(survey)
-    for run in runs_of(len(survey), ROWS_AT_ONCE):
+    for run in runs_of(len(survey)):
         numbers[run] = (survey.smoothed[run] @ centres.T).argmax(axis=1)
     largest_first = np.argsort(-np.bincount(numbers), kind="stable")
     numbers = np.argsort(largest_first)[numbers]
@@ -68,7 +68,7 @@ def clusters(X: ArrayLike | Survey) -> Clusters:
     # Smoothing makes a cluster's rows nearly equal, so it cannot say which is typical.
     means = unit_rows(membership(numbers) @ survey.whitened)
     typicality = np.empty(len(survey), np.float32)
-    for run in runs_of(len(survey), ROWS_AT_ONCE):
+    for run in runs_of(len(survey)):
         typicality[run] = row_dots(survey.whitened[run], means[numbers[run]])
     return Clusters(numbers, typicality)
 

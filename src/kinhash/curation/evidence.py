@@ -5,7 +5,7 @@ from numpy.random import RandomState
 from scipy import linalg, sparse
 from scipy.special import softmax
 
-from kinhash.curation.survey import ROWS_AT_ONCE, Survey, neighbours
+from kinhash.curation.survey import Survey, neighbours
 from kinhash.hashers.core.arrays import Doubles, Floats, Indices, Matrix, runs_of
 from kinhash.hashers.core.linalg import gram, unit_rows
 from kinhash.hashers.core.supervision import tagged_rows
@@ -96,7 +96,7 @@ def _held_out_cosines(rows: Matrix, shares: sparse.csr_array, rng: RandomState) 
         means = np.where(is_present, sums / sizes[:, None].clip(1e-3), 0)
         whitening = _whitening(moments - means.T @ sums, np.trace(moments), ridge)
         directions = unit_rows(means @ whitening)
-        for run in runs_of(len(wanted), ROWS_AT_ONCE):
+        for run in runs_of(len(wanted)):
             cosines[wanted[run]] = unit_rows(rows[wanted[run]] @ whitening) @ directions.T
 
     for held in folds_of(shares, _N_FOLDS, rng):

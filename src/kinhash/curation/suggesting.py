@@ -8,10 +8,11 @@ from scipy.special import expit
 
 from kinhash.curation.classifying import classify
 from kinhash.curation.labels import parse_labels
-from kinhash.curation.novelty import familiarity
 from kinhash.curation.refining import refined
 from kinhash.curation.survey import Survey, as_survey
 from kinhash.hashers.core.arrays import Matrix
+from kinhash.hashers.kin.limits import FEW_ROWS
+from kinhash.hashers.kin.novelty import NoveltyDetector
 
 _SUREST = 0.999  # 1 is kept for what the user said
 
@@ -55,7 +56,8 @@ def suggest(
     if not len(labels.classes):
         return Suggestions(np.full(len(survey), None), np.zeros(len(survey), np.float32))
 
-    chance_to_fit = familiarity(survey, labels.tags)
+    detector = NoveltyDetector(survey.smoothed, labels.tags, survey.sample(FEW_ROWS), survey.rng())
+    chance_to_fit = detector.inlier_scores(survey.smoothed, np.arange(len(survey)))
     is_labelled = np.diff(labels.tags.indptr) > 0
     # Strangers are left out, or they would draw some class's mean towards themselves.
     members = np.flatnonzero(is_labelled | (chance_to_fit >= 0.5))

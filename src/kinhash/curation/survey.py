@@ -13,7 +13,6 @@ from kinhash.hashers.core.linalg import unit_rows
 from kinhash.hashers.kin.smoother import Smoother
 from kinhash.index import VectorIndex
 
-ROWS_AT_ONCE = 4096
 _RECALL = 0.95
 _MOST_COMPANIONS = 15  # enough that a few strays of one kind do not vouch for each other
 
@@ -42,25 +41,22 @@ class Survey:
     def __len__(self) -> int:
         return len(self.plain)
 
-    @cached_property
+    @property
     def whitened(self) -> Matrix:
         """Unit rows, shrunk along the directions in which neighbours differ."""
-        return self._smoother.whiten(self.plain) if self._smoother else self.plain
+        whitened, _ = self._looks
+        return whitened
 
-    @cached_property
+    @property
     def smoothed(self) -> Matrix:
         """`whitened`, with each row drawn towards its neighbours."""
-        if not self._smoother:
-            return self.plain
-        smoothed = np.empty_like(self.whitened)
-        for run in runs_of(len(self), ROWS_AT_ONCE):
-            smoothed[run] = self._smoother.smooth(self.whitened[run])
+        _, smoothed = self._looks
         return smoothed
 
     @cached_property
     def isolation(self) -> Matrix:
         """0 where a row's nearest are as like it as is usual, and 1 where they are not like it."""
-        if not self._smoother:
+        if not self._has_neighbourhoods:
             return np.zeros(len(self), np.float32)
         k = min(round(len(self) ** 0.5), _MOST_COMPANIONS)
         likeness = neighbours(self.plain, k).cosines.mean(axis=1)
@@ -77,10 +73,22 @@ class Survey:
         """A new generator each time, so that no result depends on what was asked before it."""
         return RandomState(self.random_state)
 
+    @property
+    def _has_neighbourhoods(self) -> bool:
+        return len(self) > 2 and bool(self.plain.any())
+
     @cached_property
-    def _smoother(self) -> Smoother | None:
-        has_neighbourhoods = len(self) > 2 and self.plain.any()
-        return Smoother.fit(self.plain, self.rng()) if has_neighbourhoods else None
+    def _looks(self) -> tuple[Matrix, Matrix]:
+        if not self._has_neighbourhoods:
+            return self.plain, self.plain
+        smoother, looks = Smoother.fit(self.plain, self.rng())
+        if len(looks.whitened) == len(self):
+            return looks.whitened, looks.smoothed
+        whitened = np.empty((len(self), smoother.axes.shape[1]), np.float32)
+        smoothed = np.empty_like(whitened)
+        for run in runs_of(len(self)):
+            whitened[run], smoothed[run], _ = smoother.looks(self.plain[run])
+        return whitened, smoothed
 
 
 class Neighbours(NamedTuple):
@@ -110,7 +118,7 @@ def neighbours(rows: Matrix, k: int, among: Indices | None = None) -> Neighbours
     k = min(k, len(index) - 1)
     nearest = np.empty((n_rows, k), np.int64)
     cosines = np.empty((n_rows, k), np.float32)
-    for run in runs_of(n_rows, ROWS_AT_ONCE):
+    for run in runs_of(n_rows):
         found = index.search(rows[run], k + 1, recall=_RECALL)
         # Among copies a row need not come first, nor be found at all. Then the last gives way.
         is_itself = found.ids == np.arange(run.start, run.stop)[:, None]
@@ -135,6 +143,6 @@ def _centred_directions(X: np.ndarray[Any, Any]) -> Matrix:
     mean = X.mean(axis=0, dtype=np.float64)
     if not np.isfinite(mean).all():
         raise ValueError("X contains NaN or infinity.")
-    for run in runs_of(len(X), ROWS_AT_ONCE):
+    for run in runs_of(len(X)):
         directions[run] = unit_rows(X[run] - mean)
     return directions

@@ -21,7 +21,7 @@ from kinhash.collection.store.indexes import with_indexes
 from kinhash.collection.store.manifest import CODES, EMBEDDING, VECTORS, Column, Fit, Manifest
 from kinhash.collection.store.spaces import lengths_of
 from kinhash.collection.store.writer import Writer
-from kinhash.hashers.kin.training_set import MOST_LABELS
+from kinhash.hashers.kin.limits import MOST_LABELS
 
 _ITEMS_TO_FIT = 12_000
 _MOST_UNSEEN = 1 / 3  # of the items; past either share, the model is fitted again

@@ -16,7 +16,7 @@ Pairs = NDArray[np.int64]  # (n_pairs, 2) row numbers
 _ROWS_FOR_MOMENTS = 1024
 
 
-def runs_of(n_rows: int, size: int) -> list[slice]:
+def runs_of(n_rows: int, size: int = 4096) -> list[slice]:
     """Cut `n_rows` rows into consecutive slices of at most `size`."""
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 

@@ -14,7 +14,6 @@ from kinhash.hashers.core.arrays import Doubles, Floats, Matrix, runs_of
 
 Real = TypeVar("Real", bound=np.floating)
 
-_ROWS_AT_ONCE = 4096
 _SIZE_WORTH_THREADS = 1000
 _WIDEST_FOR_EIGH = 2048
 
@@ -24,7 +23,7 @@ def gram(A: Floats, B: Floats | None = None) -> Doubles:
     if B is None:
         B = A
     total = np.zeros((A.shape[1], B.shape[1]))
-    for run in runs_of(len(A), _ROWS_AT_ONCE):
+    for run in runs_of(len(A)):
         total += A[run].T @ B[run]
     return total
 

@@ -18,7 +18,6 @@ from kinhash.hashers.kin.training_set import TrainingSet
 
 _SUBSPACE_ROUNDS = 4
 _SPARE_DIRECTIONS = 8
-_ROWS_AT_ONCE = 4096
 
 
 @dataclass
@@ -106,7 +105,7 @@ def _scatter(K: Matrix, weights: Matrix) -> Doubles:
     """KᵀWK, over the rows of positive weight."""
     total = np.zeros((K.shape[1], K.shape[1]))
     weighted_rows = np.flatnonzero(weights > 0)
-    for run in runs_of(len(weighted_rows), _ROWS_AT_ONCE):
+    for run in runs_of(len(weighted_rows)):
         rows = weighted_rows[run]
         scaled = K[rows]
         scaled *= np.sqrt(weights[rows, None])

@@ -1,57 +1,53 @@
 """Weighing a head's evidence, so that its probabilities are as sure as held-out rows bear out."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from kinhash.hashers.core.arrays import Doubles, Matrix, Pairs
-from kinhash.hashers.kin.heads import Evidence, softmax
+from kinhash.hashers.core.arrays import Doubles, Matrix, row_dots
+from kinhash.hashers.kin.heads import weighed
+from kinhash.hashers.kin.training_set import ERROR_ODDS
+from kinhash.hashers.kin.validation import Trial
 
-_SHARPNESSES = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
-_NEIGHBOURS_SHARES = (0, 0.3, 0.6)
-_LEAST_LIFT = 0.02  # so that one wrong pair cannot decide the sharpness
-# For labels that are too few to hold any out.
-FIRST_WEIGHTS = np.array([0.3, 0.0, 0.8])
+_USUAL_TOTAL = 1.3  # of a head's weights
+_FIRMNESS = 12  # nats, for a unit of squared distance from the usual weights
 
 
-def weights_for_labels(evidence: Evidence, tags: Matrix) -> Doubles:
-    """Return the (3,) weights of least log loss, under a Gaussian prior about `FIRST_WEIGHTS`.
+def usual_weights(n_kinds: int) -> Doubles:
+    """Return the weights of a head's kinds of evidence, before anything is held out."""
+    return np.full(n_kinds, _USUAL_TOTAL / n_kinds)
 
-    `tags` has shape (n_rows, n_classes), and each row sums to 1.
-    """
+
+def likeliest_weights(trials: Sequence[Trial], head: int, *, is_latent: bool) -> Doubles:
+    """Return the weights of that head's evidence, under a Gaussian prior about the usual ones."""
     from scipy.optimize import minimize
 
-    def objective(weights: Doubles) -> tuple[float, Doubles]:
-        probabilities = softmax(evidence.logits(weights))
-        errors = probabilities - tags
-        moved = weights - FIRST_WEIGHTS
-        loss = -np.sum(tags * np.log(probabilities), dtype=np.float64) + 2 * moved @ moved
-        gradient = np.array([np.vdot(errors, opinion) for opinion in evidence]) + 4 * moved
-        return float(loss), gradient
+    usual = usual_weights(len(trials[0].opinions.evidence[head]))
+    log_likelihood = _of_pairs if is_latent else _of_labels
 
-    bounds = [(0, None)] * len(evidence)
-    result = minimize(objective, FIRST_WEIGHTS, jac=True, method="L-BFGS-B", bounds=bounds)
-    return np.asarray(result.x)
+    def loss(weights: Doubles) -> float:
+        moved = weights - usual
+        total = float(_FIRMNESS * moved @ moved)
+        for trial in trials:
+            total -= log_likelihood(weighed(trial.opinions.evidence[head], weights), trial)
+        return total
+
+    # The likelihood is summed from float32, so its slope needs a long step.
+    options = {"eps": 1e-3, "ftol": 1e-4}
+    bounds = [(0, None)] * len(usual)
+    return np.asarray(minimize(loss, usual, method="L-BFGS-B", bounds=bounds, options=options).x)
 
 
-def weights_for_pairs(folds: list[tuple[Evidence, Pairs, slice]]) -> Doubles:
-    """Return the (3,) weights under which alike rows share a latent class most beyond chance.
+def _of_labels(probabilities: Matrix, trial: Trial) -> float:
+    """Return the log-likelihood of a trial's labels, given its rows' probabilities."""
+    labels = trial.tags.tocoo()
+    return float(np.sum(labels.data * np.log(probabilities[labels.coords]), dtype=np.float64))
 
-    Each fold gives its evidence on some rows, similar pairs of those, and which are random rows.
-    """
 
-    def log_posterior(weights: Doubles) -> float:
-        total = -2 * np.log(weights.sum()) ** 2  # a few pairs would choose by luck
-        for evidence, pairs, random_rows in folds:
-            probabilities = softmax(evidence.logits(weights))
-            first = probabilities[pairs[:, 0]]
-            second = probabilities[pairs[:, 1]]
-            prior = probabilities[random_rows].mean(axis=0)
-            lift = (first * second).sum(axis=1) / (first @ prior)
-            total += np.log(lift + _LEAST_LIFT).sum()
-        return float(total)
-
-    candidates = [
-        sharpness * np.array([1 - share, share, 0])
-        for sharpness in _SHARPNESSES
-        for share in _NEIGHBOURS_SHARES
-    ]
-    return np.asarray(max(candidates, key=log_posterior))
+def _of_pairs(probabilities: Matrix, trial: Trial) -> float:
+    """Return the log of how much likelier a trial's pairs are to share a class than by chance."""
+    first = probabilities[trial.pairs[:, 0]]
+    second = probabilities[trial.pairs[:, 1]]
+    prior = probabilities[trial.negatives].mean(axis=0)
+    lifts = row_dots(first, second) / (first @ prior)
+    return float(np.log(lifts + ERROR_ODDS).sum(dtype=np.float64))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 
 from kinhash._util.archive import Storable
 from kinhash.hashers.core.arrays import Matrix
@@ -11,7 +12,7 @@ from kinhash.hashers.core.linalg import unit_rows
 from kinhash.hashers.core.scaling import ViewScaler
 from kinhash.hashers.core.views import View
 from kinhash.hashers.kin.former import FormerTaught
-from kinhash.hashers.kin.smoother import Smoother
+from kinhash.hashers.kin.smoother import Looks, Smoother
 from kinhash.hashers.kin.taught import Taught
 
 
@@ -42,34 +43,37 @@ class Coder(Storable, renamed={"joiner": "scaler"}):
     def is_taught(self) -> bool:
         """Whether the supervision has a part in the embedding."""
         if isinstance(self.taught, Taught):
-            return self.taught.mix.boldness > 0
+            return self.taught.mix.taught_share > 0
         return self.taught is not None
 
     def plain(self, views: list[View]) -> Matrix:
         """Return the centred, joined views at unit length, of shape (n_rows, n_features)."""
         return unit_rows(self.scaler(views))
 
-    def looks(self, views: list[View]) -> tuple[Matrix, Matrix]:
-        """Return the rows whitened, and then smoothed too. No supervision shapes either."""
+    def looks(self, views: list[View]) -> Looks:
+        """Return the rows as the smoother sees them or, with none, as they are."""
         plain = self.plain(views)
         if self.smoother is None:
-            return plain, plain
-        whitened = self.smoother.whiten(plain)
-        return whitened, self.smoother.smooth(whitened)
+            return Looks(plain, plain, sparse.csr_array((len(plain), 0), dtype=np.float32))
+        return self.smoother.looks(plain)
 
-    def embed(self, views: list[View]) -> Matrix:
-        """Return (n_rows, n_dimensions): unit rows, whose inner product is the similarity."""
-        whitened, smoothed = self.looks(views)
+    def embed(self, views: list[View], looks: Looks | None = None) -> Matrix:
+        """Return (n_rows, n_dimensions): unit rows, whose inner product is the similarity.
+
+        `looks` are those of `views`, if they are at hand.
+        """
+        if looks is None:
+            looks = self.looks(views)
         if isinstance(self.taught, Taught) and self.is_taught:
-            return self.taught.embed(views, whitened, smoothed)
+            return self.taught.embed(views, looks)
         if isinstance(self.taught, FormerTaught):
             return self.taught.embed(views, self.plain(views))
-        return smoothed
+        return looks.smoothed
 
     def probabilities(self, views: list[View]) -> Matrix:
         """Return (n_rows, n_classes), for a fit that had labels."""
         assert isinstance(self.taught, Taught)
-        return self.taught.probabilities(views, *self.looks(views))
+        return self.taught.probabilities(views, self.looks(views))
 
     def project(self, views: list[View]) -> Matrix:
         """Return (n_rows, n_bits). A bit is 1 where this is positive."""

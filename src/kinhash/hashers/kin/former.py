@@ -16,7 +16,6 @@ from kinhash.hashers.core.linalg import unit_rows
 from kinhash.hashers.core.scaling import ViewScaler
 from kinhash.hashers.core.views import View
 from kinhash.hashers.kin.heads import softmax
-from kinhash.hashers.kin.novelty import NoveltyDetector
 
 _STEEPNESS = 4  # an overlap under a quarter of what random items have counts as none
 _TIE_BREAK = np.float32(1e-4)  # keeps an item's near twins from rounding up to its own score
@@ -64,6 +63,19 @@ class _Head(Storable, stored_as="Part", renamed={"are_kinds": "is_softmax"}):
         return np.asarray(np.expm1(similarity * np.log1p(steepness)) / steepness)
 
 
+@dataclass
+class _NoveltyDetector(Storable, stored_as="Familiarity"):
+    """A kernel regression of "is supervised"."""
+
+    kernel: KernelMap
+    coef: Matrix
+    intercept: float
+
+    def inlier_scores(self, X: Matrix) -> Matrix:
+        """Return (n_rows,): 0 for a novel row, up to 1 for one like the supervised rows."""
+        return np.asarray((self.kernel(X) @ self.coef + self.intercept).clip(0, 1))
+
+
 class _Vectors(NamedTuple):
     """Some items, in each form by which they are compared."""
 
@@ -87,7 +99,7 @@ class FormerTaught(Storable, stored_as="Taught", renamed=_FORMER_NAMES):
     usual_gap: float
     usual_distance: float
     is_open: bool
-    novelty: NoveltyDetector | None
+    novelty: _NoveltyDetector | None
 
     def embed(self, views: list[View], plain: Matrix) -> Matrix:
         """Return the unit rows that the hyperplanes cut, given the views' plain unit vectors."""

@@ -14,12 +14,11 @@ from kinhash.hashers.core.supervision import Supervision
 from kinhash.hashers.core.views import View, take_rows
 from kinhash.hashers.kin.coder import Coder
 from kinhash.hashers.kin.hyperplanes import fit_planes
-from kinhash.hashers.kin.smoother import MOST_ROWS, Smoother
+from kinhash.hashers.kin.limits import FEW_ROWS, MOST_ROWS
+from kinhash.hashers.kin.rows import Sample
+from kinhash.hashers.kin.smoother import Smoother
 from kinhash.hashers.kin.teaching import teach
 from kinhash.hashers.kin.training_set import TrainingSet
-
-_ROWS_A_BIT = 40  # of the sample, for the hyperplanes
-_LEAST_ROWS_FOR_BITS = 4000
 
 
 def _has_classes(hasher: "KinHash") -> bool:
@@ -43,7 +42,8 @@ class KinHash(Hasher):
         Whether to protect classes that the supervision does not show, at some cost to those that
         it does. By default, that happens where the unlabelled rows show such classes.
     n_landmarks : int, optional
-        Of the kernel. By default, from 1,500 to 3,000. More are slower and a little more accurate.
+        Of the kernel. By default, every supervised row up to 3,300, and then fewer as the rows
+        grow, down to 1,100. More are slower and a little more accurate.
     smooth : bool, default=True
         Whether to learn from the rows' neighbours. If not, the untaught similarity is exactly the
         centred cosine, and the embedding is as wide as the features.
@@ -135,7 +135,13 @@ class KinHash(Hasher):
 
         # What the rows themselves show.
         sample = rng.permutation(sample_rows(len(views[0]), MOST_ROWS, rng))
-        coder = self._untaught_coder(take_rows(views, sample), rng)
+        sampled = take_rows(views, sample)
+        coder = Coder(ViewScaler.fit(sampled, self.view_weights))
+        if self.smooth:
+            coder.smoother, looks = Smoother.fit(coder.plain(sampled), rng)
+        else:
+            looks = coder.looks(sampled)
+        del sampled
 
         # What the supervision adds.
         training, supervised = TrainingSet.of(supervision, teaching_rng)
@@ -145,7 +151,7 @@ class KinHash(Hasher):
                 views,
                 training,
                 supervised,
-                sample,
+                Sample(sample, looks),
                 teaching_rng,
                 view_weights=self.view_weights,
                 n_landmarks=self.n_landmarks,
@@ -157,10 +163,14 @@ class KinHash(Hasher):
             del self.classes_
 
         # The bits.
-        n_rows = max(_ROWS_A_BIT * self.n_bits, _LEAST_ROWS_FOR_BITS)
-        some = take_rows(views, sample[:n_rows])
+        some = np.arange(min(len(sample), 2 * FEW_ROWS))
         coder.components, coder.intercept = fit_planes(
-            coder, some, training.imbalance, self.n_bits, rng
+            coder,
+            take_rows(views, sample[some]),
+            looks.of(some),
+            training.imbalance,
+            self.n_bits,
+            rng,
         )
 
         self.coder_ = coder
@@ -168,12 +178,6 @@ class KinHash(Hasher):
             self.view_weights_ = self._given_weights(len(views))
         else:
             self.view_weights_ = coder.taught.view_weights
-
-    def _untaught_coder(self, views: list[View], rng: RandomState) -> Coder:
-        coder = Coder(ViewScaler.fit(views, self.view_weights))
-        if self.smooth:
-            coder.smoother = Smoother.fit(coder.plain(views), rng)
-        return coder
 
     def _project(self, views: list[View]) -> Matrix:
         return self.coder_.project(views)

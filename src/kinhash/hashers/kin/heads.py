@@ -1,9 +1,9 @@
 """Class probabilities, from several kinds of evidence that are each weighed by their record."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from kinhash._util.archive import Storable
 from kinhash.hashers.core.arrays import Doubles, Matrix
@@ -20,17 +20,9 @@ def softmax(logits: Matrix) -> Matrix:
     return values
 
 
-class Evidence(NamedTuple):
-    """Three opinions on some rows' logits, each of shape (n_rows, n_classes)."""
-
-    own: Matrix  # the kernel regression's
-    near: Matrix  # the mean of the regression's for a row's neighbours
-    prototype: Matrix  # from the row's cosines to the classes' prototypes
-
-    def logits(self, weights: Doubles) -> Matrix:
-        """Return the sum of the opinions, at `weights` of shape (3,)."""
-        terms = [np.float32(weight) * one for weight, one in zip(weights, self, strict=True)]
-        return np.asarray(sum(terms))
+def weighed(evidence: Matrix, weights: Doubles) -> Matrix:
+    """From logits of shape (n_kinds, n_rows, n_classes), return the probabilities of their sum."""
+    return softmax(np.tensordot(weights.astype(np.float32), evidence, 1))
 
 
 @dataclass
@@ -39,20 +31,28 @@ class Head(Storable):
 
     Attributes
     ----------
-    start, width : int
-        Where its logits lie among the kernel regression's outputs.
-    weights : ndarray of shape (3,)
-        Of each kind of `Evidence`. They set the softmax's temperature too.
+    start : int
+        Where its logits begin among the kernel regression's outputs.
+    votes : ndarray of shape (n_opinions, n_anchors, n_classes)
+        For each opinion, the mean over the rows around each of the smoother's anchors.
+    weights : ndarray of shape (2 * n_opinions,)
+        Of each kind of evidence. They set the softmax's temperature too.
     """
 
     start: int
-    width: int
+    votes: Matrix
     weights: Doubles
 
-    def evidence(self, outputs: Matrix, near: Matrix, prototype: Matrix | None) -> Evidence:
-        """Take this head's columns of `outputs` and `near`. Latent classes have no prototypes."""
-        columns = slice(self.start, self.start + self.width)
-        own = outputs[:, columns]
-        if prototype is None:
-            prototype = np.zeros_like(own)
-        return Evidence(own, near[:, columns], prototype)
+    @property
+    def width(self) -> int:
+        """The number of classes."""
+        return int(self.votes.shape[2])
+
+    def evidence(self, outputs: Matrix, links: sparse.csr_array, *further: Matrix) -> Matrix:
+        """Return (n_kinds, n_rows, n_classes): each opinion, and then the neighbours' of each.
+
+        The opinions are this head's columns of `outputs`, and any `further` logits.
+        """
+        own = outputs[:, self.start : self.start + self.width]
+        neighbours = [links @ one for one in self.votes]
+        return np.stack([own, *further, *neighbours])

@@ -11,16 +11,15 @@ from kinhash.hashers.core.arrays import Matrix, row_dots, runs_of
 from kinhash.hashers.core.linalg import principal_axes
 from kinhash.hashers.core.scaling import ViewScaler
 from kinhash.hashers.core.views import View, take_rows
-from kinhash.hashers.kin.smoother import MOST_AXES
+from kinhash.hashers.kin.limits import MOST_AXES
+from kinhash.hashers.kin.smoother import shrunk_variances
 
-_WHITENING_POWER = 0.15  # 0.5 would give every axis the same variance
-_VARIANCE_FLOOR = 0.05  # in mean variances, or axes that few rows leave empty would drown new rows
-_ROWS_AT_ONCE = 2048
+_WHITENING_POWER = 0.2  # 0.5 would give every axis the same variance
 
 
 @dataclass
 class KernelInput(Storable):
-    """Joins the views under the learnt metric, on principal axes that are mildly whitened.
+    """Joins the views under the learnt metric, on principal axes that may be mildly whitened.
 
     Rows are then drawn towards a sphere, or the short ones would be near to everything. A longer
     row stays the longer.
@@ -39,14 +38,23 @@ class KernelInput(Storable):
     radius: float
 
     @classmethod
-    def fit(cls, scaler: ViewScaler, scales: Matrix, views: list[View], rng: RandomState) -> Self:
+    def fit(
+        cls,
+        scaler: ViewScaler,
+        scales: Matrix,
+        views: list[View],
+        rng: RandomState,
+        *,
+        whitens: bool,
+    ) -> Self:
         """Keep the spread that `scales`, one for each joined column, give to a sample's `views`."""
         X = scaler(views) * scales
         axes = principal_axes(X, MOST_AXES, rng)
         scores = X @ axes
-        variances = np.square(scores).mean(axis=0) / _usual_length(scores) ** 2
-        floor = _VARIANCE_FLOOR / len(variances)
-        gains = (variances + floor) ** -_WHITENING_POWER
+        gains = np.ones(axes.shape[1], np.float32)
+        if whitens:
+            variances = np.square(scores).mean(axis=0)
+            gains *= shrunk_variances(variances, len(scores)) ** -_WHITENING_POWER
         gains /= _usual_length(scores * gains)
         axes = scales[:, None] * axes * gains
         radius = _usual_length(scores) / _usual_length(_on_sphere(scores * gains))
@@ -54,7 +62,7 @@ class KernelInput(Storable):
 
     def __call__(self, views: list[View]) -> Matrix:
         """Return (n_rows, n_axes)."""
-        runs = runs_of(max(len(views[0]), 1), _ROWS_AT_ONCE)
+        runs = runs_of(max(len(views[0]), 1))
         rows = np.vstack([self.scaler(take_rows(views, run)) @ self.axes for run in runs])
         return self.radius * _on_sphere(rows)
 

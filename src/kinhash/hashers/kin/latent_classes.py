@@ -5,35 +5,31 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import RandomState
 from scipy import sparse
+from sklearn.cluster import kmeans_plusplus
 
 from kinhash.hashers.core.arrays import Floats, Matrix, Pairs, row_dots
 from kinhash.hashers.core.linalg import unit_rows
 from kinhash.hashers.core.scaling import column_slices
+from kinhash.hashers.kin.anchors import recentred
 from kinhash.hashers.kin.basis import Basis
 from kinhash.hashers.kin.heads import softmax
-from kinhash.hashers.kin.training_set import TrainingSet
+from kinhash.hashers.kin.limits import FEW_ROWS, MOST_AXES
+from kinhash.hashers.kin.training_set import ERROR_ODDS, TrainingSet
 
-_KMEANS_ROWS = 3000
 _KMEANS_ROUNDS = 15
-_KMEANS_TRIALS = 8  # for each first centre
 _FIRST_SHARPNESS = 3
 
 _N_STEPS = 8  # taking few keeps the regressions from overfitting
 _MOMENTUM = 0.8
 _LABEL_STEP = 1.3  # well under 4, where a softmax's curvature could make steps diverge
-_LONGEST_LATENT_STEP = 6.0
 _LATENT_STRIDE = 0.16  # how far a step moves the logits, over the log of their number
-_PAIRS_BESIDE_LABELS = 0.3
-_ERROR_ODDS = 0.1  # bounds the pull of a dissimilar pair that may be wrong
-_TINY = np.float32(1e-12)
 
 
 class Regression(NamedTuple):
     """Kernel functions, side by side: the directions, each set of latent classes, the labels."""
 
-    coef: Matrix  # (n_landmarks, n_outputs), for the centred kernel
-    offsets: Matrix  # (n_outputs,)
-    outputs: Matrix  # (n_rows, n_outputs), for the training rows
+    coef: Matrix  # (n_landmarks, n_outputs)
+    intercept: Matrix  # (n_outputs,)
 
 
 class Likelihood:
@@ -55,27 +51,25 @@ class Likelihood:
     def gradient(self, logits: Matrix, are_labels: bool) -> Matrix:
         """Return the gradient by `logits`, which have shape (n_rows, n_classes)."""
         p = softmax(logits)
-        prior = (self.row_shares @ p).clip(_TINY)
+        by_log_p = self.tags.toarray().astype(p.dtype) if are_labels else np.zeros_like(p)
 
-        # Each similar pair is shared among the classes, as likely as they explain it.
-        explained = p[self.alike[:, 0]] * p[self.alike[:, 1]] / prior
-        explained /= explained.sum(axis=1, keepdims=True).clip(_TINY)
-        by_log_p = self.alike_ends @ np.vstack([explained, explained])
-        by_log_p -= p * self.row_shares[:, None] * (explained.sum(axis=0) / prior)
+        if len(self.alike):
+            # Each similar pair is shared among the classes, as likely as they explain it.
+            prior = self.row_shares @ p
+            explained = p[self.alike[:, 0]] * p[self.alike[:, 1]] / prior
+            explained /= explained.sum(axis=1, keepdims=True)
+            by_log_p += self.alike_ends @ np.vstack([explained, explained])
+            by_log_p -= p * self.row_shares[:, None] * (explained.sum(axis=0) / prior)
 
         overlap = p[self.unlike[:, 0]] * p[self.unlike[:, 1]]
-        overlap /= 1 + _ERROR_ODDS - overlap.sum(axis=1, keepdims=True)
+        overlap /= 1 + ERROR_ODDS - overlap.sum(axis=1, keepdims=True)
         by_log_p -= self.unlike_ends @ np.vstack([overlap, overlap])
-
-        if are_labels:
-            by_log_p = _PAIRS_BESIDE_LABELS * by_log_p + self.tags
         return np.asarray(by_log_p - p * by_log_p.sum(axis=1, keepdims=True))
 
 
 def fit_regression(
     basis: Basis,
     training: TrainingSet,
-    n_directions: int,
     latent_counts: list[int],
     rng: RandomState,
 ) -> Regression:
@@ -86,12 +80,12 @@ def fit_regression(
     basis : Basis
     training : TrainingSet
         If it has labels, their classes are the last set.
-    n_directions : int
     latent_counts : list of int
         The number of classes in each set of latent classes.
     rng : RandomState
     """
-    directions = basis.directions(training, n_directions, rng)
+    most_classes = max([*latent_counts, training.n_classes])
+    directions = basis.directions(training, min(most_classes, MOST_AXES // 2), rng)
     scores = basis.K @ directions
     n_directions = directions.shape[1]
 
@@ -100,14 +94,12 @@ def fit_regression(
     starts.append(np.zeros((n_directions, training.n_classes), np.float32))
     to_logits = np.hstack(starts)
     offsets = np.hstack([np.zeros(sum(latent_counts), np.float32), _label_offsets(training)])
-    classes = Regression(directions @ to_logits, offsets, scores @ to_logits + offsets)
-    _ascend(classes, basis, training, latent_counts)
+    coef = directions @ to_logits
+    _ascend(coef, offsets, scores @ to_logits + offsets, basis, training, latent_counts)
 
-    return Regression(
-        coef=np.hstack([directions, classes.coef]),
-        offsets=np.hstack([np.zeros(n_directions, np.float32), classes.offsets]),
-        outputs=np.hstack([scores, classes.outputs]),
-    )
+    coef = np.hstack([directions, coef])
+    offsets = np.hstack([np.zeros(n_directions, np.float32), offsets])
+    return Regression(coef, offsets - basis.mean @ coef)
 
 
 def _label_offsets(training: TrainingSet) -> Matrix:
@@ -118,9 +110,15 @@ def _label_offsets(training: TrainingSet) -> Matrix:
     return np.asarray(training.imbalance * (log_sizes - log_sizes.mean()), np.float32)
 
 
-def _ascend(fit: Regression, basis: Basis, training: TrainingSet, latent_counts: list[int]) -> None:
+def _ascend(
+    coef: Matrix,
+    offsets: Matrix,
+    logits: Matrix,
+    basis: Basis,
+    training: TrainingSet,
+    latent_counts: list[int],
+) -> None:
     """Raise the likelihood in place. Each step is a ridge regression on the gradient."""
-    coef, offsets, logits = fit
     *latent_sets, labels = column_slices([*latent_counts, training.n_classes])
     likelihood = Likelihood(training)
     weights = training.row_weights()
@@ -146,7 +144,7 @@ def _ascend(fit: Regression, basis: Basis, training: TrainingSet, latent_counts:
         for count, columns in zip(latent_counts, latent_sets, strict=True):
             stride = _LATENT_STRIDE * np.log(count + 1)
             speed = _root_mean_square(logit_velocity[:, columns], weights)
-            steps[columns] = min(stride / speed, _LONGEST_LATENT_STEP)
+            steps[columns] = stride / speed
         coef += steps * coef_velocity
         offsets += steps * offset_velocity
         logits += steps * logit_velocity
@@ -158,31 +156,13 @@ def _kmeans_logits(scores: Matrix, training: TrainingSet, count: int, rng: Rando
     leading = scores[:, :count]
     merged = weights[:, None] * leading + training.sum_over_partners(leading)
     chances = weights.astype(np.float64) / weights.sum(dtype=np.float64)
-    points = unit_rows(merged[rng.choice(len(scores), _KMEANS_ROWS, p=chances)])
-    centres = _spherical_kmeans(points, count, rng)
+    points = unit_rows(merged[rng.choice(len(scores), FEW_ROWS, p=chances)])
+    centres, _ = kmeans_plusplus(points, count, random_state=rng)
+    for _ in range(_KMEANS_ROUNDS):
+        centres = recentred(centres, points)
     to_logits = np.zeros((scores.shape[1], count), np.float32)
     to_logits[:count] = _FIRST_SHARPNESS * centres.T / _root_mean_square(leading, weights)
     return to_logits
-
-
-def _spherical_kmeans(points: Floats, count: int, rng: RandomState) -> Floats:
-    """Return `count` unit centres of unit `points`, which come in a random order."""
-    # Greedy k-means++: of a few points that lie far from every centre, add the most useful.
-    centres = points[:1]
-    best_cosines = points @ points[0]
-    for _ in range(count - 1):
-        gaps = (1 - best_cosines).clip(1e-6).astype(np.float64)
-        trials = points[rng.choice(len(points), _KMEANS_TRIALS, p=gaps / gaps.sum())]
-        cosines_after = np.maximum(trials @ points.T, best_cosines)
-        winner = cosines_after.sum(axis=1).argmax()
-        centres = np.vstack([centres, trials[winner]])
-        best_cosines = cosines_after[winner]
-
-    for _ in range(_KMEANS_ROUNDS):
-        nearest = (points @ centres.T).argmax(axis=1)
-        one_hot = np.eye(count, dtype=np.float32)[nearest]
-        centres = unit_rows(one_hot.T @ points + 1e-3 * centres)  # an empty cluster stays put
-    return centres
 
 
 def _incidence(pairs: Pairs, n_rows: int) -> sparse.csr_array:

@@ -9,20 +9,15 @@ from numpy.random import RandomState
 
 from kinhash.hashers.core.arrays import Doubles, Indices, Matrix, column_dots, row_dots, sample_rows
 from kinhash.hashers.core.kernels import KernelMap
+from kinhash.hashers.kin.limits import FEW_LANDMARKS
 
 JITTER = 1e-4  # keeps a kernel matrix with repeated landmarks invertible
-TUNING_ROWS = 3000
-_TUNING_LANDMARKS = 400
-_LEAST_TUNING_ROWS = 4
 _MOST_EVALUATIONS = 12
 _FIRST_RIDGE = 0.3
-_ROWS_TO_TRUST = 60  # with so many, favouring a view by a factor e must cut the error as much
-
-# How far tuning may move each setting, and the most that any may be.
-_LOG_WEIGHT_REACH = 6
-_EVENNESS_REACH = 1.5
-_LOG_RIDGE_REACH = 4
-_LARGEST_SETTING = 3
+# With fewer, nothing is tuned. With so many, favouring a view by a factor e must cut the
+# error as much.
+_ROWS_TO_TRUST = 60
+_REACH = 3  # how far tuning may move each setting
 _TINY = 1e-300
 
 
@@ -114,9 +109,9 @@ class Metric:
         from scipy.optimize import minimize
 
         Y = (targets - targets.mean(axis=0)).astype(np.float64)
-        if len(X) < _LEAST_TUNING_ROWS or not Y.any():
+        if len(X) < _ROWS_TO_TRUST or not Y.any():
             return
-        landmarks = sample_rows(len(X), _TUNING_LANDMARKS, rng)
+        landmarks = sample_rows(len(X), FEW_LANDMARKS, rng)
         start = self.settings.copy()
         penalty = self._penalty(len(X))
 
@@ -140,16 +135,16 @@ class Metric:
             start,
             jac=True,
             method="L-BFGS-B",
-            bounds=self._bounds_around(start),
+            bounds=np.column_stack([start - _REACH, start + _REACH]),
             options={"maxfun": _MOST_EVALUATIONS, "maxiter": _MOST_EVALUATIONS, "ftol": 1e-5},
         )
         self.settings = result.x
 
     def refine_for(self, n_landmarks: int) -> None:
         """Narrow the kernel and lower the ridge, as far as more landmarks than `tune` had allow."""
-        log_ratio = np.log(max(n_landmarks / _TUNING_LANDMARKS, 1))
-        self.settings[: self.n_views] += log_ratio / 4
-        self.settings[-1] -= log_ratio / 2
+        log_ratio = np.log(max(n_landmarks / FEW_LANDMARKS, 1))
+        self.settings[: self.n_views] += log_ratio / 2
+        self.settings[-1] -= log_ratio
 
     def log_error(self, X: Matrix, landmarks: Indices, Y: Doubles) -> tuple[float, Doubles]:
         """Return the log of kernel ridge regression's leave-one-out error, and its gradient.
@@ -206,8 +201,3 @@ class Metric:
         shape_change[-1, -1] = 0
         shape_change[: self.n_views, : self.n_views] -= 1 / self.n_views
         return np.eye(n_settings) * 2 / n_rows + shape_change * (_ROWS_TO_TRUST / n_rows) ** 2
-
-    def _bounds_around(self, start: Doubles) -> Doubles:
-        view_reaches = np.repeat([_LOG_WEIGHT_REACH, _EVENNESS_REACH], self.n_views)
-        reach = np.append(view_reaches, _LOG_RIDGE_REACH)
-        return np.column_stack([start - reach, np.minimum(start + reach, _LARGEST_SETTING)])

@@ -1,27 +1,16 @@
 """How what was taught and what was not make one embedding."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from kinhash._util.archive import Storable
 from kinhash.hashers.core.arrays import Matrix, row_dots
 from kinhash.hashers.core.linalg import unit_rows
+from kinhash.hashers.kin.smoother import Looks
 
-_BOLDEST_CAUTIOUS = 0.6
-_SHORT_SIGNATURE = 64
-_SIGNATURE_BESIDE_CLASSES = 0.2  # of the class share, which is what can part a copy from its source
-_SIGNATURE_FREQUENCY = 2  # rows at a cosine of 0.5 then score about 0.1, and at 0.98 about 0.9
-
-
-class Parts(NamedTuple):
-    """What an embedding is made from. Each has a row for each item."""
-
-    classes: Matrix  # from `class_vectors`: as long as the item's class is sure, up to 1
-    directions: Matrix  # this and the next two have unit length
-    smoothed: Matrix
-    signatures: Matrix  # from `signatures`
+_SIGNATURE_FREQUENCY = 2.5  # rows at a cosine of 0.5 then score 0.04, and at 0.98 about 0.9
+_SUREST = 0.95  # a class vector's squared length. The rest keeps a copy ahead of its class.
 
 
 def class_vectors(probabilities: list[Matrix]) -> Matrix:
@@ -34,70 +23,65 @@ def class_vectors(probabilities: list[Matrix]) -> Matrix:
     for chances in probabilities:
         by_chance = 1 / chances.shape[1]
         centred = (chances - by_chance) / (1 - by_chance) ** 0.5
-        # Halfway to unit length, so that a doubtful query still ranks by its likely classes.
-        blocks.append(centred / (row_dots(centred, centred) + 1e-6)[:, None] ** 0.25)
+        blocks.append(half_normalised(centred))
     return np.asarray(np.hstack(blocks) / len(blocks) ** 0.5)
 
 
+def half_normalised(rows: Matrix) -> Matrix:
+    """Take rows halfway to unit length, so a doubtful one still ranks by its likely classes."""
+    return np.asarray(rows / (row_dots(rows, rows) + 1e-6)[:, None] ** 0.25)
+
+
 def signatures(whitened: Matrix) -> Matrix:
-    """Return unit rows that are nearly orthogonal, unless the unit rows given nearly coincide."""
-    frequency = _SIGNATURE_FREQUENCY * whitened.shape[1] ** 0.5
-    return unit_rows(np.asarray(np.sin(frequency * whitened)))
+    """Return unit rows that are nearly orthogonal, unless the rows given nearly coincide."""
+    angles = _SIGNATURE_FREQUENCY * whitened.shape[1] ** 0.5 * unit_rows(whitened)
+    return np.asarray(np.hstack([np.sin(angles), np.cos(angles)]) / whitened.shape[1] ** 0.5)
 
 
 @dataclass(frozen=True)
 class Mix(Storable):
-    """An item's class vector takes some of its unit length, and its looks fill the rest.
+    """The shares of the similarity that go to the classes and the directions. Looks have the rest.
 
-    So two items compare by class as far as they are sure of theirs, and otherwise by looks. A copy
-    always scores near 1.
-
-    Attributes
-    ----------
-    class_share : float
-        The squared length that a sure item gives to its class.
-    direction_share : float
-        The share of the rest that goes to the learnt directions.
-    smooths : bool
-        Whether the looks are mostly the smoothed vector. If not, they are only the signature, so
-        all but copies compare by class alone.
+    A class vector is as long as the item's class is sure, so a doubtful item leaves some of that
+    share free. In a cautious mix its looks fill that, and it keeps its neighbours. In a bold one
+    its signature does, so that it is near to nothing by class, yet its copy still scores near 1.
     """
 
     class_share: float
-    direction_share: float
-    smooths: bool = True
+    direction_share: float = 0
 
     @property
-    def boldness(self) -> float:
-        """How far it departs from the untaught embedding. Directions err more than classes do."""
-        return self.class_share + 2 * self.direction_share
+    def taught_share(self) -> float:
+        """How far it departs from the untaught embedding."""
+        return self.class_share + self.direction_share
 
     @property
     def is_cautious(self) -> bool:
         """Whether the items of a class that was never shown keep their neighbours."""
-        return self.boldness <= _BOLDEST_CAUTIOUS
+        return self.taught_share < 0.5
 
     @property
-    def signature_share(self) -> float:
-        """The share of the looks that only copies have in common."""
-        return _SIGNATURE_BESIDE_CLASSES * self.class_share if self.smooths else 1
+    def ranks_by_class(self) -> bool:
+        """Whether the classes have most of the say."""
+        return self.class_share >= 0.5
 
-    def embed(self, parts: Parts, trust: Matrix) -> Matrix:
-        """Return unit rows. `trust`, of shape (n_rows, 1), scales all that was taught."""
-        classes = np.sqrt(trust * self.class_share) * parts.classes
-        room = (1 - row_dots(classes, classes)).clip(0)[:, None]
-        direction_share = trust * self.direction_share
+    def embed(self, classes: Matrix, directions: Matrix, looks: Looks, trust: Matrix) -> Matrix:
+        """Return unit rows, with any signature first.
 
-        looks_share = room * (1 - direction_share)
-        if self.smooths:
-            short_signatures = unit_rows(parts.signatures[:, -_SHORT_SIGNATURE:])
-            signature_share = trust * self.signature_share
-            blocks = [np.sqrt(looks_share * (1 - signature_share)) * parts.smoothed]
-            blocks.append(np.sqrt(looks_share * signature_share) * short_signatures)
+        `trust`, of shape (n_rows, 1), scales what was taught. A mix with no looks needs 1.
+        """
+        sureness = _SUREST * row_dots(classes, classes)[:, None]
+        blocks = []
+        if self.ranks_by_class:
+            room = (1 - sureness).clip(0)
+            blocks.append(np.sqrt(trust * self.class_share * room) * signatures(looks.whitened))
+            looks_share = 1 - trust * self.taught_share
         else:
-            blocks = [np.sqrt(looks_share) * parts.signatures]
+            looks_share = 1 - trust * (self.class_share * sureness + self.direction_share)
+        if self.taught_share < 1:
+            blocks.append(np.sqrt(looks_share) * looks.smoothed)
         if self.direction_share:
-            blocks.append(np.sqrt(room * direction_share) * parts.directions)
+            blocks.append(np.sqrt(trust * self.direction_share) * directions)
         if self.class_share:
-            blocks.append(classes)
+            blocks.append(np.sqrt(trust * self.class_share * _SUREST) * classes)
         return unit_rows(np.hstack(blocks))

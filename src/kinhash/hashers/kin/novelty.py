@@ -1,91 +1,120 @@
-"""Telling the items that supervision speaks for from those of classes that it never showed."""
+"""Telling the rows that fit one of the classes from those of a kind that nobody has labelled.
 
-from dataclasses import dataclass
-from typing import Self
+A row's *lift* is the density of its nearest class's labelled rows around it, over that of all rows.
+Labelled rows, each judged without itself, show what lift a member has. Where unlabelled rows are
+often lower than that, there are novel classes among them.
+"""
+
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import RandomState
+from scipy import sparse
 
-from kinhash._util.archive import Storable
-from kinhash.hashers.core.arrays import Doubles, Indices, Matrix, sample_rows
-from kinhash.hashers.core.kernels import KernelMap
-from kinhash.hashers.core.linalg import gram, top_eigenpairs
-from kinhash.hashers.kin.metric import JITTER, kernel_on
+from kinhash.hashers.core.arrays import Indices, Mask, Matrix, runs_of, sample_rows
+from kinhash.hashers.kin.limits import FEW_ROWS, ROWS_IN_CACHE
 
-_MOST_SUPERVISED_ROWS = 2000
-_N_LANDMARKS = 400
-_RIDGES = np.geomspace(0.03, 300, 9)
-_STANDARD_ERRORS = 2  # by which the regression must beat a constant
-# The predictions that score 0 and 1, as shares of a typical supervised row's.
-_NOVEL = 0.5
-_KNOWN = 0.9
+_BANDWIDTH = 0.1  # the fall in cosine at which a row counts e times less
+_LEAST_LIFT = 0.1  # below this, a row fits no class whatever the others do
+_SHARE_OF_USUAL_LIFT = 0.4  # that a row needs, once there is a sign of novel classes
+_STANDARD_ERRORS = 3
+_MARGIN = 1.1  # a factor of lift that proves nothing, since neighbours' lifts are not independent
 
 
-@dataclass
-class NoveltyDetector(Storable, stored_as="Familiarity"):
-    """A kernel ridge regression of "is supervised".
+class NoveltyDetector:
+    """Judges points by a sample of each class's rows, and one of all rows.
+
+    Parameters
+    ----------
+    smoothed : ndarray of shape (n_rows, n_axes)
+        Unit rows.
+    tags : sparse array of shape (n_rows, n_classes)
+        With at least one class.
+    random_rows : ndarray of int
+        Up to a few thousand, which stand for all the data.
+    rng : RandomState
 
     Attributes
     ----------
-    kernel : KernelMap
-    coef : ndarray of shape (n_landmarks,)
-    intercept : float
+    finds_novel_classes : bool
     """
 
-    kernel: KernelMap
-    coef: Matrix
-    intercept: float
+    def __init__(
+        self, smoothed: Matrix, tags: sparse.csr_array, random_rows: Indices, rng: RandomState
+    ) -> None:
+        self._smoothed = smoothed
+        self._random_rows = random_rows
+        self._keys, self._by_class = _some_of_each_class(tags, rng)
+        self._least_lift = _LEAST_LIFT
+        self.finds_novel_classes = False
 
-    @classmethod
-    def fit(cls, X: Matrix, supervised: Indices, pool: Indices, rng: RandomState) -> Self | None:
-        """Learn to tell the `supervised` rows of X from the rest of `pool`.
+        # Without itself, the only labelled row of a class looks just like a novel one.
+        has_classmate = tags[self._keys] @ (tags.sum(axis=0) > 1) > 0
+        others = random_rows[np.diff(tags.indptr)[random_rows] == 0]
+        if has_classmate.mean() < 0.5 or not len(others):
+            return
+        members = np.unique(self._keys[has_classmate])
+        members_lifts = self._lifts(smoothed[members], members)
+        if _are_lower(self._lifts(smoothed[others], others), members_lifts):
+            self.finds_novel_classes = True
+            usual_lift = float(np.median(members_lifts))
+            self._least_lift = max(_SHARE_OF_USUAL_LIFT * usual_lift, _LEAST_LIFT)
 
-        X is as the metric scaled it. Return None where the two cannot be told apart, as when the
-        supervised rows are a random sample.
+    def inlier_scores(self, points: Matrix, rows: Indices | None = None) -> Matrix:
+        """Return each unit point's chance of being of one of the classes.
+
+        If the points are rows of `smoothed`, give those `rows`, so that none vouches for itself.
         """
-        others = np.setdiff1d(pool, supervised)
-        if not len(others):
-            return None
-        supervised = supervised[sample_rows(len(supervised), _MOST_SUPERVISED_ROWS, rng)]
-        rows = np.hstack([others, supervised])
-        indicator = np.hstack([np.zeros(len(others)), np.ones(len(supervised))])
-        supervised_share = indicator.mean()
-        targets = indicator - supervised_share
+        if rows is None:
+            rows = np.full(len(points), -1)
+        odds = np.square(self._lifts(points, rows) / self._least_lift)
+        return np.asarray(odds / (1 + odds))
 
-        landmarks = sample_rows(len(rows), _N_LANDMARKS, rng)
-        kernel = kernel_on(X[rows[landmarks]])
-        K = kernel(X[rows]).astype(np.float64)
-        K_mm = K[landmarks] + 10 * JITTER * np.eye(len(landmarks))
-        mean = K.mean(axis=0)
-        K -= mean
-        coef, errors = _best_ridge_regression(K, K_mm, targets)
-
-        gains = np.square(targets) - np.square(errors)
-        if gains.mean() <= _STANDARD_ERRORS * gains.std() / len(rows) ** 0.5:
-            return None
-
-        # Rescale the predictions, so that they run from 0 at _NOVEL to 1 at _KNOWN.
-        supervised_predictions = 1 - errors[len(others) :]
-        typical = max(np.median(supervised_predictions), supervised_share)
-        coef = coef / (typical * (_KNOWN - _NOVEL))
-        offset = (supervised_share / typical - _NOVEL) / (_KNOWN - _NOVEL)
-        return cls(kernel, coef.astype(np.float32), float(offset - mean @ coef))
-
-    def inlier_scores(self, X: Matrix) -> Matrix:
-        """Return (n_rows,): 0 for a novel row, up to 1 for one like the supervised rows."""
-        return np.asarray((self.kernel(X) @ self.coef + self.intercept).clip(0, 1))
+    def _lifts(self, points: Matrix, rows: Indices) -> Matrix:
+        keys = self._smoothed[self._keys]
+        everybody = self._smoothed[self._random_rows]
+        sizes = self._by_class.sum(axis=0)
+        lifts = np.empty(len(points), np.float32)
+        for run in runs_of(len(points), ROWS_IN_CACHE):
+            is_key = rows[run, None] == self._keys
+            class_sums = _kernel(points[run], keys, is_key) @ self._by_class
+            densities = class_sums / (sizes - is_key @ self._by_class).clip(1)
+            to_everybody = _kernel(points[run], everybody, rows[run, None] == self._random_rows)
+            lifts[run] = densities.max(axis=1) / to_everybody.mean(axis=1).clip(1e-12)
+        return lifts
 
 
-def _best_ridge_regression(K: Doubles, K_mm: Doubles, targets: Doubles) -> tuple[Doubles, Doubles]:
-    """Return the coefficients and leave-one-out errors under the ridge that has the least error.
+def _kernel(points: Matrix, keys: Matrix, is_itself: Mask) -> Matrix:
+    weights = points @ keys.T
+    weights -= 1
+    weights /= _BANDWIDTH
+    np.exp(weights, out=weights)
+    weights[is_itself] = 0
+    return weights
 
-    On the generalised eigenvectors of KᵀK and K_mm, every ridge's system is diagonal.
+
+def _some_of_each_class(
+    tags: sparse.csr_array, rng: RandomState
+) -> tuple[Indices, sparse.csr_array]:
+    """Labelled rows, and a 0/1 matrix of the class for which each was drawn."""
+    by_class = tags.tocsc()
+    most = FEW_ROWS // tags.shape[1] + 2
+    drawn = [
+        by_class.indices[start + sample_rows(stop - start, most, rng)]
+        for start, stop in pairwise(by_class.indptr)
+    ]
+    classes = np.repeat(np.arange(len(drawn)), [len(rows) for rows in drawn])
+    one_hot = sparse.eye_array(len(drawn), dtype=np.float32, format="csr")
+    return np.concatenate(drawn), one_hot[classes]
+
+
+def _are_lower(others: Matrix, members: Matrix) -> bool:
+    """Compare two samples as Kolmogorov's test does, but only up to the members' median.
+
+    Higher up they differ anyway, because a member is judged by one label fewer.
     """
-    variances, axes = top_eigenpairs(gram(K), len(K_mm), K_mm)
-    scores = K @ axes
-    inverses = 1 / (variances.clip(0)[:, None] + _RIDGES)  # (n_landmarks, n_ridges)
-    coefs = (targets @ scores)[:, None] * inverses
-    leverages = np.square(scores) @ inverses
-    errors = (targets[:, None] - scores @ coefs) / (1 - leverages)
-    best = np.square(errors).sum(axis=0).argmin()
-    return axes @ coefs[:, best], errors[:, best]
+    places = members[members <= np.median(members)]
+    members_below = np.searchsorted(np.sort(members), places) / len(members)
+    others_below = np.searchsorted(np.sort(others), places / _MARGIN) / len(others)
+    error = 0.5 * (1 / len(members) + 1 / len(others)) ** 0.5
+    return bool((others_below - members_below > _STANDARD_ERRORS * error).any())

@@ -1,26 +1,34 @@
 """What KinHash learns with no labels: to whiten rows, and draw them towards their neighbours."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import RandomState
 from scipy import sparse
 
 from kinhash._util.archive import Storable
-from kinhash.hashers.core.arrays import Matrix, row_dots, sample_rows
+from kinhash.hashers.core.arrays import Doubles, Floats, Indices, Matrix, row_dots, sample_rows
 from kinhash.hashers.core.linalg import gram, principal_axes, unit_rows
-from kinhash.hashers.kin.anchors import Anchors, n_neighbours_among, neighbour_weights
+from kinhash.hashers.kin.anchors import links_to, means_at_anchors, recentred
+from kinhash.hashers.kin.limits import FEW_ROWS, MOST_AXES, MOST_ROWS
 
-MOST_ROWS = 12_000  # that a fit looks at
-MOST_AXES = 256
-_MOST_ANCHORS = 4096
-_N_STEPS = 3
-_OWN_WEIGHT = 0.2  # of a row, beside its neighbours' mean. It keeps a copy nearer than a neighbour.
-# What is added to each variance before whitening, in mean variances: this much, and more for each
-# axis a row.
-_RIDGE = 0.2
-_RIDGE_FOR_FEW_ROWS = 5
+_NEIGHBOURS_A_ROOT = 0.5  # a row's neighbours, over the root of the number of anchors
+_FURTHER_STEPS = 2
+_OWN_WEIGHT = 0.12  # of a row, beside its neighbours' mean. It keeps a copy nearest.
+_PRIOR_ROWS = 1600  # whitening acts as if it had seen so many more, with no direction favoured
+
+
+class Looks(NamedTuple):
+    """Some rows as a `Smoother` sees them. No supervision shapes any of it."""
+
+    whitened: Matrix  # (n_rows, n_axes), of unit length
+    smoothed: Matrix  # likewise
+    links: sparse.csr_array  # (n_rows, n_anchors)
+
+    def of(self, rows: Indices) -> "Looks":
+        """Return those rows' alone."""
+        return Looks(self.whitened[rows], self.smoothed[rows], self.links[rows])
 
 
 @dataclass
@@ -31,64 +39,72 @@ class Smoother(Storable):
     ----------
     axes : ndarray of shape (n_features, n_axes)
         The principal axes, shrunk along the directions in which neighbours differ.
-    anchors : Anchors
-        Whitened rows, each with the mean of its wider neighbourhood.
+    anchors : ndarray of shape (n_anchors, n_axes)
+        Whitened rows or, where there are many, the centres of a few each.
+    means : ndarray of shape (n_anchors, n_axes)
+        Of each anchor's wider neighbourhood.
+    n_nearest : int
+        How many anchors a row is linked to.
     """
 
     axes: Matrix
-    anchors: Anchors
+    anchors: Matrix
+    means: Matrix
+    n_nearest: int
 
     @classmethod
-    def fit(cls, X: Matrix, rng: RandomState) -> Self:
-        """Learn from X, of shape (n_rows, n_features): centred rows, scaled to unit length."""
-        X = X[sample_rows(len(X), MOST_ROWS, rng)]
+    def fit(cls, X: Matrix, rng: RandomState) -> tuple[Self, Looks]:
+        """Learn from X, of shape (n_rows, n_features): centred rows, scaled to unit length.
+
+        Return the smoother, and the looks of X, or of a sample if it has over `MOST_ROWS`.
+        """
+        if len(X) > MOST_ROWS:
+            X = X[sample_rows(len(X), MOST_ROWS, rng)]
+        few = sample_rows(len(X), FEW_ROWS, rng)
         axes = principal_axes(X, MOST_AXES, rng)
-        axes = axes @ _whitening(unit_rows(X @ axes), rng)
+        axes = axes @ _neighbours_whitening(unit_rows(X[few] @ axes))
         rows = unit_rows(X @ axes)
 
-        n_nearest = n_neighbours_among(len(rows))
-        graph = neighbour_weights(rows, rows, n_nearest)
-        means = rows
-        for _ in range(_N_STEPS):
-            means = graph @ means
-        return cls(axes, _fewer(Anchors(rows, means, n_nearest), rng))
+        anchors = rows if len(few) == len(rows) else recentred(rows[few], rows)
+        n_nearest = _n_nearest(len(rows), len(anchors))
+        links = links_to(anchors, rows, n_nearest)
+        means = means_at_anchors(links, rows)
+        for _ in range(_FURTHER_STEPS):
+            means = means_at_anchors(links, links @ means)
+        smoother = cls(axes, anchors, means, n_nearest)
+        return smoother, smoother._smoothed(rows, links)
 
-    def whiten(self, X: Matrix) -> Matrix:
-        """Return unit rows of shape (n_rows, n_axes), not yet smoothed."""
-        return unit_rows(X @ self.axes)
+    def looks(self, X: Matrix) -> Looks:
+        """Whiten and smooth X, of shape (n_rows, n_features)."""
+        whitened = unit_rows(X @ self.axes)
+        return self._smoothed(whitened, links_to(self.anchors, whitened, self.n_nearest))
 
-    def smooth(self, whitened: Matrix) -> Matrix:
-        """Draw whitened rows towards their neighbours."""
-        means = self.anchors.mean_near(whitened)
+    def _smoothed(self, whitened: Matrix, links: sparse.csr_array) -> Looks:
+        drawn = links @ self.means
         # Unrelated neighbours cancel out in their mean. So a row with no relative stays put.
-        agreement = np.linalg.norm(means, axis=1, keepdims=True)
-        return unit_rows(np.asarray(_OWN_WEIGHT * whitened + agreement * means))
-
-    def embed(self, X: Matrix) -> Matrix:
-        """Whiten and smooth X, of shape (n_rows, n_features), to (n_rows, n_axes)."""
-        return self.smooth(self.whiten(X))
+        drawn *= np.sqrt(row_dots(drawn, drawn))[:, None]
+        drawn += _OWN_WEIGHT * whitened
+        return Looks(whitened, unit_rows(drawn), links)
 
 
-def _whitening(rows: Matrix, rng: RandomState) -> Matrix:
+def whitening(scatter: Doubles, n_rows: int) -> Matrix:
+    """Return the square matrix that evens out the variances in a `scatter` of so many rows."""
+    variances, directions = np.linalg.eigh(scatter)
+    return np.asarray(directions / np.sqrt(shrunk_variances(variances, n_rows)), np.float32)
+
+
+def shrunk_variances(variances: Floats, n_rows: int) -> Floats:
+    """Return them over their mean, and evened out: few rows leave some axes empty by chance."""
+    return np.asarray(variances.clip(0) / max(variances.mean(), 1e-12) + _PRIOR_ROWS / n_rows)
+
+
+def _neighbours_whitening(rows: Matrix) -> Matrix:
     """Whiten what a row does not share with its neighbours, as LDA does within classes."""
-    some = rows[sample_rows(len(rows), _MOST_ANCHORS, rng)]
-    graph = neighbour_weights(some, rows, n_neighbours_among(len(rows)))
-    shared = unit_rows(graph @ rows)
-    residuals = some - shared * row_dots(some, shared)[:, None]
-    variances, directions = np.linalg.eigh(gram(residuals))
-    ridge = _RIDGE + _RIDGE_FOR_FEW_ROWS * len(variances) / len(some)
-    relative_variances = variances / max(variances.mean(), 1e-6)
-    return np.asarray(directions / np.sqrt(relative_variances + ridge), np.float32)
+    shared = unit_rows(links_to(rows, rows, _n_nearest(len(rows), len(rows))) @ rows)
+    residuals = rows - shared * row_dots(rows, shared)[:, None]
+    return whitening(gram(residuals), len(rows))
 
 
-def _fewer(anchors: Anchors, rng: RandomState) -> Anchors:
-    """Merge each anchor into the nearest of a random few, which bounds what a row costs."""
-    n_rows = len(anchors.keys)
-    if n_rows <= _MOST_ANCHORS:
-        return anchors
-    seeds = anchors.keys[sample_rows(n_rows, _MOST_ANCHORS, rng)]
-    members = sparse.csr_array(neighbour_weights(anchors.keys, seeds, 1).T)
-    sizes = members.sum(axis=1).clip(1)[:, None]
-    keys = unit_rows(members @ anchors.keys)
-    values = members @ anchors.values / sizes
-    return Anchors(keys, values, round(anchors.n_nearest * _MOST_ANCHORS / n_rows))
+def _n_nearest(n_rows: int, n_anchors: int) -> int:
+    """Return how many anchors stand for those of a row's nearest that are likely of its kind."""
+    return max(round(_NEIGHBOURS_A_ROOT * n_anchors**0.5 * n_anchors / n_rows), 2)

@@ -1,63 +1,39 @@
 """How KinHash learns from its supervision, in the order of docs/kinhash.md."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import RandomState
+from scipy import sparse
 
 from kinhash.hashers.core.arrays import Indices, Matrix, column_moments, runs_of, sample_rows
 from kinhash.hashers.core.kernels import KernelMap
 from kinhash.hashers.core.linalg import principal_axes, unit_rows
 from kinhash.hashers.core.scaling import ViewScaler, column_slices
 from kinhash.hashers.core.views import View, take_rows
-from kinhash.hashers.kin.anchors import Anchors, n_neighbours_among
+from kinhash.hashers.kin.anchors import means_at_anchors
 from kinhash.hashers.kin.basis import Basis
-from kinhash.hashers.kin.calibration import FIRST_WEIGHTS, weights_for_labels, weights_for_pairs
+from kinhash.hashers.kin.calibration import likeliest_weights, usual_weights
 from kinhash.hashers.kin.coder import Coder
-from kinhash.hashers.kin.heads import Evidence, Head
+from kinhash.hashers.kin.heads import Head
 from kinhash.hashers.kin.kernel_input import KernelInput
-from kinhash.hashers.kin.latent_classes import fit_regression
-from kinhash.hashers.kin.metric import TUNING_ROWS, Metric, kernel_on
+from kinhash.hashers.kin.latent_classes import Regression, fit_regression
+from kinhash.hashers.kin.limits import ENOUGH_TO_JUDGE, FEW_LANDMARKS, FEW_ROWS, MOST_AXES
+from kinhash.hashers.kin.metric import Metric, kernel_on
 from kinhash.hashers.kin.novelty import NoveltyDetector
 from kinhash.hashers.kin.prototypes import Prototypes, half_smoothed
-from kinhash.hashers.kin.smoother import MOST_AXES
-from kinhash.hashers.kin.taught import Taught
-from kinhash.hashers.kin.training_set import HeldOut, TrainingSet
-from kinhash.hashers.kin.validation import (
-    FOR_FEW_LABELS,
-    UNTAUGHT,
-    Openness,
-    Scores,
-    Trial,
-    best_mix,
-    partner_ranks,
-)
+from kinhash.hashers.kin.rows import Rows, Sample
+from kinhash.hashers.kin.taught import Taught, trust_in
+from kinhash.hashers.kin.training_set import TrainingSet
+from kinhash.hashers.kin.validation import Trial, best_mix, cautious_mix, partner_ranks
 
-_ROWS_AT_ONCE = 4096
-_POOL_ROWS = 2000  # of the sample, for the kernel's axes and for novelty
-_SKETCH_LANDMARKS = 400
 _SKETCH_DIRECTIONS = 16
-_LEAST_LANDMARKS = 1500
-_MOST_LANDMARKS = 3000
-_AFFORDABLE_PRODUCTS = 3e10  # rows × landmarks², which is what a fit costs
+_AFFORDABLE_PRODUCTS = 3.5e10  # rows × landmarks², which is what a fit costs
 _RIDGE_FACTOR_FOR_PAIRS = 3  # latent classes are free to bend to noise, which labels are not
 _N_LATENT_SETS = 4
-_MOST_LATENT_CLASSES = 200
-_MOST_DIRECTIONS = 128
-_N_NEGATIVES = 512
-_MOST_VALIDATION_PAIRS = 2000  # in each fold
-_ENOUGH_TO_COMPARE = 500  # supervised rows, and as many others
-
-
-class Rows(NamedTuple):
-    """The training set's rows and then the sample's others, in each form that a fit reads."""
-
-    X: Matrix  # the kernel's input
-    whitened: Matrix
-    smoothed: Matrix
-    sample: Indices  # those that are a random sample of all the data, in a random order
+_WARINESS = 6  # the power to which a chance of being known is raised
 
 
 def teach(
@@ -65,7 +41,7 @@ def teach(
     views: list[View],
     training: TrainingSet,
     supervised: Indices,
-    sample: Indices,
+    sample: Sample,
     rng: RandomState,
     *,
     view_weights: Sequence[float] | None,
@@ -82,8 +58,7 @@ def teach(
     training : TrainingSet
     supervised : ndarray of int
         The training set's rows of `views`.
-    sample : ndarray of int
-        Random rows of `views`, in a random order.
+    sample : Sample
     rng : RandomState
     view_weights, n_landmarks, open_set
         As for `KinHash`.
@@ -94,182 +69,149 @@ def teach(
         None where there are only pairs, and validation shows nothing to gain from them.
     """
     # The kernel.
-    n_landmarks = n_landmarks or _affordable_landmarks(training.n_rows)
-    some_supervised = supervised[sample_rows(len(supervised), TUNING_ROWS, rng)]
-    seen = np.union1d(sample[:_POOL_ROWS], some_supervised)
+    n_landmarks = n_landmarks or int((_AFFORDABLE_PRODUCTS / training.n_rows) ** 0.5)
+    some_supervised = supervised[sample_rows(len(supervised), FEW_ROWS, rng)]
+    seen = np.union1d(sample.rows[:FEW_ROWS], some_supervised)
     scaler = ViewScaler.fit(take_rows(views, seen), view_weights, root_nonnegative=True)
     metric = _tuned_metric(views, scaler, seen, training, supervised, rng)
-    if len(training.similar):
+    has_pairs = len(training.similar) > 0
+    if has_pairs:
         ridge = min(_RIDGE_FACTOR_FOR_PAIRS * metric.ridge, max(metric.ridge, 1))
     else:
         metric.refine_for(min(n_landmarks, len(training.linked)))
         ridge = metric.ridge
-    kernel_input = KernelInput.fit(scaler, metric.scales(), take_rows(views, seen), rng)
-    rows = _rows_of(views, supervised, sample, coder, kernel_input)
+    # Whitening brings out faint directions. Labels gain from those, and latent classes overfit.
+    kernel_input = KernelInput.fit(
+        scaler, metric.scales(), take_rows(views, seen), rng, whitens=not has_pairs
+    )
+    rows = Rows.of(views, supervised, sample, coder, kernel_input)
     kernel, basis = _kernel_basis(rows.X[: training.n_rows], training, n_landmarks, ridge, rng)
 
     # Classes and directions: from all the supervision, and from each fold's part of it.
     latent_counts = _latent_counts(training, rows, rng)
-    learner = _Learner(rows, kernel_input, kernel, metric, latent_counts)
-    folds = []
-    for rest, held_out in list(training.folds(rng)):
-        with basis.for_fold(training, rest) as fold_basis:
-            model = learner.fit(fold_basis, rest, rng)
-        folds.append(_Fold.of(model, rest, held_out, rows, rng))
-    taught = learner.fit(basis, training, rng)
-    taught.heads = _calibrated(taught.heads, folds, training)
-    if not any(head.weights[1] for head in taught.heads):
-        taught.anchors = None
-    taught.class_axes = _class_axes(taught, rows, rng)
+    folds = list(training.folds(rng))
+    regressions = [fit_regression(basis, training, latent_counts, rng)]
+    for fold in folds:
+        with basis.for_fold(training, fold.shown) as fold_basis:
+            regressions.append(fit_regression(fold_basis, fold.shown, latent_counts, rng))
+    del basis
 
-    # The mix.
+    # What the unlabelled rows add to each of those.
+    novelty = None
+    is_open = bool(open_set) and _could_hide(training, rows)
     if open_set is not False:
-        pool = rows.sample[:_POOL_ROWS]
-        taught.novelty = NoveltyDetector.fit(rows.X, np.arange(training.n_rows), pool, rng)
-    taught.mix = FOR_FEW_LABELS if training.n_classes else UNTAUGHT
-    if folds:
-        openness = _openness(open_set, taught, training.n_rows, len(rows.X) - training.n_rows)
-        taught.mix = best_mix([fold.scores(taught) for fold in folds], training, openness)
-    has_nothing_to_add = taught.mix == UNTAUGHT and not training.n_classes
-    return None if has_nothing_to_add else taught
+        detector = _novelty_detector(training, rows, rng)
+        novelty = _anchors_novelty(detector, coder)
+        is_open = is_open or detector.finds_novel_classes
+    builder = _Builder(rows, kernel_input, kernel, metric, latent_counts, novelty)
+    taught, *models = builder.models(regressions, [training, *(fold.shown for fold in folds)])
 
+    # The heads' weights, and the mix.
+    trials = [
+        Trial.of(model, fold, training, rows, rng)
+        for model, fold in zip(models, folds, strict=True)
+    ]
+    if trials:
+        for position, head in enumerate(taught.heads):
+            is_latent = position < len(latent_counts)
+            head.weights = likeliest_weights(trials, position, is_latent=is_latent)
+        taught.mix = best_mix(taught, trials, training, is_open=is_open, may_open=bool(open_set))
+    if taught.mix.taught_share == 1:  # it has no looks to fall back on
+        taught.novelty = None
+    if taught.mix.taught_share == 0 and not training.n_classes:
+        return None
 
-def _openness(open_set: bool | None, taught: Taught, n_supervised: int, n_others: int) -> Openness:
-    if taught.novelty:
-        return "open"
-    if not open_set:
-        return "closed"
-    would_be_told = min(n_supervised, n_others) >= _ENOUGH_TO_COMPARE
-    is_nearly_all_supervised = n_others < n_supervised / 10
-    return "may open" if would_be_told or is_nearly_all_supervised else "open"
+    if sum(latent_counts) + training.n_classes > MOST_AXES:
+        some = rows.sample[: 2 * FEW_ROWS]
+        classes = taught.classes(taught.opinions(rows.X[some], rows.looks.links[some]))
+        taught.class_axes = principal_axes(classes, MOST_AXES, rng)
+    return taught
 
 
 @dataclass
-class _Learner:
-    """What the folds share."""
+class _Builder:
+    """What the model and those of its folds share."""
 
     rows: Rows
     kernel_input: KernelInput
     kernel: KernelMap
     metric: Metric
     latent_counts: list[int]
+    novelty: Matrix | None
 
-    def fit(self, basis: Basis, training: TrainingSet, rng: RandomState) -> Taught:
-        """Return a model whose heads and mix are still to be validated."""
+    def models(self, regressions: list[Regression], shown: list[TrainingSet]) -> list[Taught]:
+        """Return a model for each regression. Their heads and mixes are still to be validated."""
+        # One pass over the sample serves them all, since the kernel is what costs.
+        coef = np.hstack([one.coef for one in regressions])
+        X = self.rows.X[self.rows.sample]
+        outputs = np.vstack([self.kernel(X[run]) @ coef for run in runs_of(len(X))])
+        outputs += np.hstack([one.intercept for one in regressions])
+        return list(map(self._model, regressions, shown, np.hsplit(outputs, len(regressions))))
+
+    def _model(self, regression: Regression, shown: TrainingSet, outputs: Matrix) -> Taught:
+        """`outputs` are the regression's, for the sample."""
         rows = self.rows
-        counts = self.latent_counts
-        if training.n_classes:
-            counts = [*counts, training.n_classes]
-        n_directions = min(max(counts), _MOST_DIRECTIONS, len(self.kernel.landmarks))
-        regression = fit_regression(basis, training, n_directions, self.latent_counts, rng)
-        _, *columns = column_slices([n_directions, *counts])
-        taught = Taught(
+        links = rows.looks.links[rows.sample]
+        counts = [*self.latent_counts, shown.n_classes]
+        _, *latent_sets, labels = column_slices([outputs.shape[1] - sum(counts), *counts])
+        heads = []
+        for columns in latent_sets:
+            votes = [means_at_anchors(links, outputs[:, columns])]
+            heads.append(Head(columns.start, np.array(votes), usual_weights(2)))
+
+        prototypes = None
+        if shown.n_classes:
+            trust = trust_in(rows.looks, self.novelty)
+            prototypes = Prototypes.fit(rows.X, self._guide, _padded(shown.tags, rows), trust)
+            opinions = [outputs[:, labels], prototypes.logits(rows.X[rows.sample])]
+            votes = [means_at_anchors(links, opinion) for opinion in opinions]
+            heads.append(Head(labels.start, np.array(votes), usual_weights(4)))
+        return Taught(
             kernel_input=self.kernel_input,
             kernel=self.kernel,
             coef=regression.coef,
-            intercept=regression.offsets - basis.mean @ regression.coef,
-            heads=[Head(one.start, one.stop - one.start, FIRST_WEIGHTS) for one in columns],
-            anchors=None,
-            prototypes=None,
+            intercept=regression.intercept,
+            heads=heads,
+            prototypes=prototypes,
             class_axes=None,
-            mix=UNTAUGHT,
-            novelty=None,
+            mix=cautious_mix(shown.labels_a_class),
+            novelty=self.novelty,
             view_weights=self.metric.view_weights(),
         )
 
-        # Neighbours add to what the regression knows only where most of them were never taught.
-        if np.mean(rows.sample >= training.n_rows) > 0.5:
-            X = rows.X[rows.sample]
-            values = np.vstack([taught.outputs(X[run]) for run in runs_of(len(X), _ROWS_AT_ONCE)])
-            taught.anchors = Anchors(unit_rows(X), values, n_neighbours_among(len(X)))
-        if training.n_classes:
-            tags = training.tags.copy()
-            tags.resize(len(rows.X), training.n_classes)
-            taught.prototypes = Prototypes.fit(half_smoothed(rows.whitened, rows.smoothed), tags)
-        return taught
+    @cached_property
+    def _guide(self) -> Matrix:
+        return half_smoothed(self.rows.looks.whitened, self.rows.looks.smoothed)
 
 
-class _Fold(NamedTuple):
-    """What a fold's model makes of the rows that judge it: held-out ones, and then negatives."""
-
-    trial: Trial
-    outputs: Matrix
-    evidence: list[Evidence]
-    whitened: Matrix
-    smoothed: Matrix
-    labelled: Indices  # the held-out labels' rows of the training set
-    labelled_here: Indices  # and among these rows
-
-    @classmethod
-    def of(
-        cls, model: Taught, rest: TrainingSet, held_out: HeldOut, rows: Rows, rng: RandomState
-    ) -> Self:
-        pairs = held_out.similar[sample_rows(len(held_out.similar), _MOST_VALIDATION_PAIRS, rng)]
-        labelled = np.intersect1d(held_out.labelled, pairs)
-        # The model knows the rows that it was fitted on too well, so those are drawn last.
-        was_fitted = np.isin(rows.sample, rest.linked)
-        negatives = rows.sample[np.argsort(was_fitted, kind="stable")[:_N_NEGATIVES]]
-        paired = np.unique(pairs)
-        chosen = np.hstack([paired, negatives])
-
-        X = rows.X[chosen]
-        whitened = rows.whitened[chosen]
-        smoothed = rows.smoothed[chosen]
-        outputs = model.outputs(X)
-        return cls(
-            trial=Trial(np.searchsorted(paired, pairs), slice(len(paired), None)),
-            outputs=outputs,
-            evidence=model.evidence(X, outputs, whitened, smoothed),
-            whitened=whitened,
-            smoothed=smoothed,
-            labelled=labelled,
-            labelled_here=np.searchsorted(paired, labelled),
-        )
-
-    def scores(self, taught: Taught) -> Scores:
-        """Score the trial under the calibrated heads. Each fold has latent classes of its own."""
-        model = replace(taught, class_axes=None)
-        parts = model.parts(self.outputs, self.evidence, self.whitened, self.smoothed)
-        return Scores.of(self.trial, parts)
+def _padded(tags: sparse.csr_array, rows: Rows) -> sparse.csr_array:
+    """Add an empty row for each of `rows` that is not the training set's."""
+    padded = tags.copy()
+    padded.resize(len(rows.X), tags.shape[1])
+    return padded
 
 
-def _calibrated(heads: list[Head], folds: list[_Fold], training: TrainingSet) -> list[Head]:
-    calibrated = []
-    for position, head in enumerate(heads):
-        weights = head.weights
-        if training.n_classes == 0 or head is not heads[-1]:
-            weights = weights_for_pairs([(fold.evidence[position], *fold.trial) for fold in folds])
-        elif folds:
-            by_fold = [np.array(fold.evidence[-1])[:, fold.labelled_here] for fold in folds]
-            tags = training.tags[np.hstack([fold.labelled for fold in folds])].toarray()
-            weights = weights_for_labels(Evidence(*np.hstack(by_fold)), tags)
-        calibrated.append(replace(head, weights=weights))
-    return calibrated
+def _novelty_detector(training: TrainingSet, rows: Rows, rng: RandomState) -> NoveltyDetector:
+    tags = training.tags
+    if len(training.similar):  # the paired rows count as one more class
+        is_paired = np.isin(np.arange(training.n_rows), training.similar)
+        tags = sparse.hstack([tags, sparse.csr_array(is_paired[:, None])], "csr", np.float32)
+    random_rows = rows.sample[:FEW_ROWS]
+    return NoveltyDetector(rows.looks.smoothed, _padded(tags, rows), random_rows, rng)
 
 
-def _class_axes(taught: Taught, rows: Rows, rng: RandomState) -> Matrix | None:
-    """Where there are many classes, keep the principal axes of their vectors."""
-    if taught.n_class_dimensions <= MOST_AXES:
+def _anchors_novelty(detector: NoveltyDetector, coder: Coder) -> Matrix | None:
+    if coder.smoother is None:
         return None
-    some = rows.sample[:_ROWS_AT_ONCE]
-    X = rows.X[some]
-    looks = (rows.whitened[some], rows.smoothed[some])
-    outputs = taught.outputs(X)
-    parts = taught.parts(outputs, taught.evidence(X, outputs, *looks), *looks)
-    return principal_axes(parts.classes, MOST_AXES, rng)
+    # Trusting a novel row costs it its neighbours, and doubting a known one only forgoes a gain.
+    return 1 - detector.inlier_scores(unit_rows(coder.smoother.means)) ** _WARINESS
 
 
-def _rows_of(
-    views: list[View], supervised: Indices, sample: Indices, coder: Coder, kernel_input: KernelInput
-) -> Rows:
-    order = np.hstack([supervised, np.setdiff1d(sample, supervised)])
-    by_run = []
-    for run in runs_of(len(order), _ROWS_AT_ONCE):
-        some = take_rows(views, order[run])
-        by_run.append((kernel_input(some), *coder.looks(some)))
-    X, whitened, smoothed = (np.vstack(runs) for runs in zip(*by_run, strict=True))
-    rising = np.argsort(order)
-    return Rows(X, whitened, smoothed, rising[np.searchsorted(order, sample, sorter=rising)])
+def _could_hide(training: TrainingSet, rows: Rows) -> bool:
+    """Whether the detector had too few rows to be sure that every class is shown."""
+    n_others = len(rows.X) - training.n_rows
+    is_nearly_all_supervised = n_others < training.n_rows / 10
+    return min(training.n_rows, n_others) < ENOUGH_TO_JUDGE and not is_nearly_all_supervised
 
 
 def _tuned_metric(
@@ -284,23 +226,18 @@ def _tuned_metric(
     _, variances = column_moments(scaler(take_rows(views, seen)))
     gains = np.hstack(scaler.gains).astype(np.float64)
     metric = Metric.untuned(scaler.widths, variances, gains)
-    rows = training.linked[sample_rows(len(training.linked), TUNING_ROWS, rng)]
+    rows = training.linked[sample_rows(len(training.linked), FEW_ROWS, rng)]
     if len(training.similar):
         ridge = _RIDGE_FACTOR_FOR_PAIRS * metric.ridge
         X = scaler(take_rows(views, supervised))
         X *= metric.scales()
-        _, basis = _kernel_basis(X, training, _SKETCH_LANDMARKS, ridge, rng)
+        _, basis = _kernel_basis(X, training, FEW_LANDMARKS, ridge, rng)
         scores = basis.K @ basis.directions(training, _SKETCH_DIRECTIONS, rng)
         targets = training.sum_over_partners(scores)[rows] / training.row_weights()[rows, None]
     else:
         targets = training.tags[rows].toarray()
     metric.tune(scaler(take_rows(views, supervised[rows])), targets, rng)
     return metric
-
-
-def _affordable_landmarks(n_rows: int) -> int:
-    affordable = (_AFFORDABLE_PRODUCTS / n_rows) ** 0.5
-    return int(np.clip(affordable, _LEAST_LANDMARKS, _MOST_LANDMARKS))
 
 
 def _kernel_basis(
@@ -321,13 +258,13 @@ def _latent_counts(training: TrainingSet, rows: Rows, rng: RandomState) -> list[
     if n_similar == 0:
         return []
     # If half of all partners lie within some share of the items, a class is at most twice that.
-    pairs = training.similar[sample_rows(n_similar, _MOST_VALIDATION_PAIRS, rng)]
-    chosen = np.hstack([pairs.ravel(), rows.sample[:_N_NEGATIVES]])
-    trial = Trial(np.arange(pairs.size).reshape(-1, 2), slice(pairs.size, None))
-    median_rank = np.median(partner_ranks([trial.products(unit_rows(rows.X[chosen]))]))
-    least_n_classes = max(1 / (2 * float(median_rank)), 2)
+    pairs = training.similar[sample_rows(n_similar, FEW_ROWS, rng)]
+    chosen = np.hstack([pairs.ravel(), rows.sample[:ENOUGH_TO_JUDGE]])
+    places = np.arange(pairs.size).reshape(-1, 2)
+    ranks = partner_ranks(unit_rows(rows.X[chosen]), places, negatives=slice(pairs.size, None))
+    least_n_classes = max(1 / (2 * float(np.median(ranks))), 2)
 
     finest = max(3 * least_n_classes, 0.75 * n_similar**0.5)
     counts = np.geomspace(finest / 4, finest, _N_LATENT_SETS).round()
-    counts = counts.clip(2, min(_MOST_LATENT_CLASSES, training.n_rows))
+    counts = counts.clip(2, min(MOST_AXES, training.n_rows))
     return sorted({int(count) for count in counts})

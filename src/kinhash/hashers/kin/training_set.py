@@ -10,21 +10,21 @@ from scipy import sparse
 
 from kinhash.hashers.core.arrays import Indices, Matrix, Pairs, no_pairs, sample_rows
 from kinhash.hashers.core.supervision import Supervision, scaled_tags, tagged_rows
+from kinhash.hashers.kin.limits import ENOUGH_TO_JUDGE, MOST_LABELS
 
-MOST_LABELS = 30_000  # more are sampled
-_MOST_PAIRS = 15_000  # similar, and as many dissimilar; more are sampled
+ERROR_ODDS = 0.1  # that a pair is wrong. It bounds what any one pair can decide.
 _MOST_CLASSES = 1000  # more are taught as pairs
 _CHANCE_MARGIN = 2  # times a Poisson count's variance
 _N_FOLDS = 5
-_ENOUGH_HELD_OUT = 500  # labels and pairs
 _PARTNERS_A_LABEL = 4
 
 
-class HeldOut(NamedTuple):
-    """What a fold was not shown."""
+class Fold(NamedTuple):
+    """A part of a training set to fit on, and what that leaves out."""
 
-    labelled: Indices  # rows whose labels were hidden
-    similar: Pairs  # given or drawn from labels. Their first rows, at least, were left out.
+    shown: "TrainingSet"
+    held_labelled: Indices  # rows whose labels were hidden
+    held_similar: Pairs  # given or drawn from labels. Their first rows, at least, were left out.
 
 
 @dataclass
@@ -82,6 +82,11 @@ class TrainingSet:
         return tagged_rows(self.tags)
 
     @property
+    def labels_a_class(self) -> float:
+        """The mean number of labelled rows for each class, or 0 with no labels."""
+        return len(self.labelled) / max(self.n_classes, 1)
+
+    @property
     def linked(self) -> Indices:
         """The rows that a label or a similar pair speaks of."""
         return np.union1d(self.labelled, self.similar)
@@ -117,11 +122,10 @@ class TrainingSet:
         from_pairs = np.bincount(self.similar.ravel(), minlength=self.n_rows)
         return np.asarray(from_pairs + self.tags.sum(axis=1), np.float32)
 
-    def folds(self, rng: RandomState) -> Iterator[tuple[Self, HeldOut]]:
+    def folds(self, rng: RandomState) -> Iterator[Fold]:
         """Hold out a fifth at a time, until there is enough to validate on.
 
-        Yield what is left to fit on, and what that leaves out. A label that is alone in its class
-        is never held out, since nothing could predict it.
+        A label that is alone in its class is never held out, since nothing could predict it.
         """
         labelled = self._shuffled_within_classes(rng)
         is_shared = (self.tags > 0).sum(axis=0) > 1
@@ -145,9 +149,9 @@ class TrainingSet:
                 dissimilar=np.delete(dissimilar, held, axis=0),
             )
             if len(held_similar) and len(rest.linked):
-                yield rest, HeldOut(labelled[held], held_similar)
+                yield Fold(rest, labelled[held], held_similar)
             n_held_out += len(labelled[held]) + 2 * len(similar[held])
-            if n_held_out >= _ENOUGH_HELD_OUT:
+            if n_held_out >= ENOUGH_TO_JUDGE:
                 return
 
     def _shuffled_within_classes(self, rng: RandomState) -> Indices:
@@ -188,4 +192,4 @@ def _distinct_sample(pairs: Pairs, rng: RandomState) -> Pairs:
     """A pair that is given twice would be both learnt from and held out."""
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     pairs = np.unique(np.sort(pairs, axis=1), axis=0)
-    return pairs[sample_rows(len(pairs), _MOST_PAIRS, rng)]
+    return pairs[sample_rows(len(pairs), MOST_LABELS // 2, rng)]

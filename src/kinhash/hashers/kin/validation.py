@@ -1,123 +1,134 @@
-"""Choosing the mix by how well it ranks held-out partners among random negatives."""
+"""Judging models by what their folds held out, to weigh their evidence and choose the mix."""
 
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.random import RandomState
+from scipy import sparse
 
-from kinhash.hashers.core.arrays import Doubles, Matrix, Pairs, row_dots
-from kinhash.hashers.kin.mix import Mix, Parts
-from kinhash.hashers.kin.training_set import TrainingSet
+from kinhash.hashers.core.arrays import Doubles, Matrix, Pairs, row_dots, sample_rows
+from kinhash.hashers.core.supervision import scaled_tags
+from kinhash.hashers.kin.limits import ENOUGH_TO_JUDGE, FEW_ROWS
+from kinhash.hashers.kin.mix import Mix
+from kinhash.hashers.kin.rows import Rows
+from kinhash.hashers.kin.smoother import Looks
+from kinhash.hashers.kin.taught import Opinions, Taught
+from kinhash.hashers.kin.training_set import Fold, TrainingSet
 
-# Whether there are classes that were not shown: no, not yet as far as can be told, or perhaps now.
-Openness = Literal["closed", "may open", "open"]
-
-UNTAUGHT = Mix(class_share=0, direction_share=0)
-FOR_FEW_LABELS = Mix(class_share=0.12, direction_share=0)
-_FOR_SOME = Mix(class_share=0.6, direction_share=0)
-_FOR_PLENTY = Mix(class_share=0.97, direction_share=0, smooths=False)
-_MIXES = (
-    UNTAUGHT,
-    FOR_FEW_LABELS,
-    _FOR_SOME,
-    _FOR_PLENTY,
-    Mix(class_share=0, direction_share=0.3),
-    Mix(class_share=0, direction_share=0.9),
-)
-# Labels and similar pairs, for each class.
-_SOME = 3
-_PLENTY = 8
-_PRICE_OF_LUCK = 8  # over the square of the number of labels and similar pairs
-_UNSEEN_GAIN = 0.03  # of ranking a class's sure members first, to which the merit is blind
+# By the labels and similar pairs for each class. With more, novel items are told more surely.
+_CAUTIOUS_SHARES = {0: 0, 3: 0.2, 10: 0.2, 100: 0.4}
+_BOLD = Mix(class_share=0.8)
+_BY_DIRECTIONS = (Mix(0, direction_share=0.3), Mix(0, direction_share=0.9))
+_ENOUGH_A_CLASS = 3  # labels and similar pairs, for a bold mix
 _WORTH_PROTECTING = 0.85  # the untaught embedding's merit, as a share of the best
 
 
 class Trial(NamedTuple):
-    """Held-out similar pairs among some rows, and which of those rows are negatives."""
+    """The rows that judge a fold's model, and what it makes of them.
 
-    pairs: Pairs
-    negatives: slice
+    The held-out rows and their partners come first, and then random ones.
+    """
 
-    def products(self, vectors: Matrix) -> Matrix:
-        """Return (n_pairs, 1 + n_negatives): first rows with their partners, then negatives."""
-        queries = vectors[self.pairs[:, 0]]
-        with_partners = row_dots(queries, vectors[self.pairs[:, 1]])
-        return np.column_stack([with_partners, queries @ vectors[self.negatives].T])
-
-    def outer(self, values: Matrix) -> Matrix:
-        """Return `products` for vectors of one value each, given as (n_rows,)."""
-        return self.products(values[:, None])
-
-
-class Scores(NamedTuple):
-    """A trial's inner products, from which any mix's follow at little cost."""
-
-    trial: Trial
-    products: Parts
-    sureness: Matrix  # (n_rows,): the class vectors' squared lengths
+    pairs: Pairs  # similar. The first row of each was held out.
+    tags: sparse.csr_array  # the held-out labels
+    negatives: slice  # the random rows
+    looks: Looks
+    opinions: Opinions
 
     @classmethod
-    def of(cls, trial: Trial, parts: Parts) -> Self:
-        """Take the products of each part."""
-        products = Parts(*map(trial.products, parts))
-        return cls(trial, products, row_dots(parts.classes, parts.classes))
-
-    def under(self, mix: Mix) -> Matrix:
-        """Return the trial's products of `mix.embed`, at full trust and with whole signatures."""
-        looks = self.products.smoothed
-        looks = looks + mix.signature_share * (self.products.signatures - looks)
-        rest = looks + mix.direction_share * (self.products.directions - looks)
-        room = (1 - mix.class_share * self.sureness).clip(0)
-        by_class = mix.class_share * self.products.classes
-        return np.asarray(by_class + self.trial.outer(np.sqrt(room)) * rest)
-
-
-def partner_ranks(scores: Iterable[Matrix]) -> Doubles:
-    """Return, for each pair, the share of negatives that outrank the partner."""
-    ranks = []
-    for products in scores:
-        n_above = np.count_nonzero(products[:, 1:] >= products[:, :1], axis=1)
-        ranks.append((n_above + 0.5) / products.shape[1])
-    return np.hstack(ranks)
+    def of(
+        cls, model: Taught, fold: Fold, training: TrainingSet, rows: Rows, rng: RandomState
+    ) -> Self:
+        """Run the `model` that was fitted on `fold`'s part of `training`."""
+        pairs = fold.held_similar[sample_rows(len(fold.held_similar), FEW_ROWS, rng)]
+        paired = np.unique(pairs)
+        # The model knows the rows that it was fitted on too well, so those are drawn last.
+        was_fitted = np.isin(rows.sample, fold.shown.linked)
+        negatives = rows.sample[np.argsort(was_fitted, kind="stable")[:ENOUGH_TO_JUDGE]]
+        chosen = np.hstack([paired, negatives])
+        looks = rows.looks.of(chosen)
+        is_held_out = np.isin(paired, fold.held_labelled)
+        return cls(
+            pairs=np.searchsorted(paired, pairs),
+            tags=scaled_tags(training.tags[paired], is_held_out.astype(np.float32)),
+            negatives=slice(len(paired), None),
+            looks=looks,
+            opinions=model.opinions(rows.X[chosen], looks.links),
+        )
 
 
-def best_mix(folds: Sequence[Scores], training: TrainingSet, openness: Openness) -> Mix:
-    """Return the mix that suits this much supervision, unless another surely ranks better."""
-    ranks = {mix: partner_ranks(fold.under(mix) for fold in folds) for mix in _MIXES}
+def partner_ranks(vectors: Matrix, pairs: Pairs, negatives: slice) -> Doubles:
+    """Return, for each pair of rows, the share of the negatives that outrank the second."""
+    queries = vectors[pairs[:, 0]]
+    with_partners = row_dots(queries, vectors[pairs[:, 1]])
+    with_negatives = queries @ vectors[negatives].T
+    n_above = np.count_nonzero(with_negatives >= with_partners[:, None], axis=1)
+    return np.asarray((n_above + 0.5) / (with_negatives.shape[1] + 1))
+
+
+def cautious_mix(links_a_class: float) -> Mix:
+    """Return a mix that harms no class, shown or not, after so many labels and pairs for each."""
+    share = np.interp(links_a_class, list(_CAUTIOUS_SHARES), list(_CAUTIOUS_SHARES.values()))
+    return Mix(class_share=float(share))
+
+
+def best_mix(
+    taught: Taught, trials: Sequence[Trial], training: TrainingSet, *, is_open: bool, may_open: bool
+) -> Mix:
+    """Return the mix that suits this much supervision, unless another surely ranks better.
+
+    Parameters
+    ----------
+    taught : Taught
+        With its heads calibrated.
+    trials : sequence of Trial
+    training : TrainingSet
+    is_open : bool
+        Whether there may be classes now that the supervision does not show.
+    may_open : bool
+        Whether such classes may come later.
+    """
+    untaught = Mix(class_share=0)
+    by_class = Mix(class_share=1)
+    by_directions = _BY_DIRECTIONS if len(training.similar) else ()  # labels' classes say as much
+    ranks = _ranks_under([untaught, _BOLD, by_class, *by_directions], taught, trials)
     # If half of all partners lie within some share of the items, a class is about twice that.
     class_size = 2 * min(float(np.median(one)) for one in ranks.values())
-    merits = {mix: (class_size / ranks[mix]).clip(max=1) for mix in _MIXES}  # the precision there
+    links_a_class = training.labels_a_class + len(training.similar) * class_size
+    cautious = cautious_mix(links_a_class)
+    ranks |= _ranks_under([cautious], taught, trials)
+    merits = {mix: (class_size / ranks[mix]).clip(max=1) for mix in ranks}  # the precision there
+    n_links = len(training.labelled) + len(training.similar)
 
     best_merit = max(one.mean() for one in merits.values())
-    is_worth_protecting = merits[UNTAUGHT].mean() >= _WORTH_PROTECTING * best_merit
-    is_cautious = openness == "open" or (openness == "may open" and is_worth_protecting)
-    links_a_class = len(training.labelled) / max(training.n_classes, 1)
-    links_a_class += len(training.similar) * class_size
-    if links_a_class < _PLENTY and is_worth_protecting:
-        is_cautious = True  # or a better ranking overall is paid for at its top
-    n_links = len(training.similar) + len(training.labelled)
-    default = _usual_mix(links_a_class, training.n_classes > 0, is_cautious)
-    if _sure_gain(0.5 - ranks[default]) <= 0:  # it ranks partners no better than chance
-        default = UNTAUGHT
-
-    def score(mix: Mix) -> float:
-        price = max(mix.boldness - default.boldness, 0) * _PRICE_OF_LUCK / n_links**2
-        if training.n_classes and default == _FOR_PLENTY and mix != default:
-            price += _UNSEEN_GAIN
-        return _sure_gain(merits[mix] - merits[default]) - price
-
-    allowed = [mix for mix in _MIXES if mix.is_cautious or not is_cautious]
-    return max([default, *allowed], key=score)
+    is_worth_protecting = merits[untaught].mean() >= _WORTH_PROTECTING * best_merit
+    is_cautious = is_open or (may_open and is_worth_protecting) or links_a_class < _ENOUGH_A_CLASS
+    if _sure_gain(0.5 - ranks[_BOLD], n_links) <= 0:  # it ranks partners no better than chance
+        default = untaught
+    elif is_cautious:
+        default = cautious
+    else:
+        # Classes alone rank sure members first, a gain to which the merit is nearly blind.
+        default = by_class if n_links >= ENOUGH_TO_JUDGE else _BOLD
+    allowed = [mix for mix in ranks if mix.is_cautious or not is_cautious]
+    return max(
+        [default, *allowed], key=lambda mix: _sure_gain(merits[mix] - merits[default], n_links)
+    )
 
 
-def _usual_mix(links_a_class: float, has_labels: bool, is_cautious: bool) -> Mix:
-    if links_a_class >= _PLENTY and not is_cautious:
-        return _FOR_PLENTY
-    if links_a_class >= _SOME:
-        return _FOR_SOME
-    return FOR_FEW_LABELS if has_labels else UNTAUGHT
+def _sure_gain(gains: Doubles, n_links: int) -> float:
+    """The mean less two standard errors. The pairs that come from one label count as one."""
+    return float(gains.mean() - 2 * gains.std() / min(len(gains), n_links) ** 0.5)
 
 
-def _sure_gain(gains: Doubles) -> float:
-    """The mean, less two standard errors."""
-    return float(gains.mean() - 2 * gains.std() / len(gains) ** 0.5)
+def _ranks_under(mixes: list[Mix], taught: Taught, trials: Sequence[Trial]) -> dict[Mix, Doubles]:
+    """Return each mix's `partner_ranks` over all the trials, at full trust."""
+    by_trial: dict[Mix, list[Doubles]] = {mix: [] for mix in mixes}
+    for trial in trials:
+        classes = taught.classes(trial.opinions)
+        trust = np.ones((len(classes), 1), np.float32)
+        for mix, ranks in by_trial.items():
+            embedding = mix.embed(classes, trial.opinions.directions, trial.looks, trust)
+            ranks.append(partner_ranks(embedding, trial.pairs, trial.negatives))
+    return {mix: np.hstack(ranks) for mix, ranks in by_trial.items()}
