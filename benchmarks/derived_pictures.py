@@ -82,3 +82,12 @@ KINDS = {
     "Mirrored or turned": turned,
     "Skewed by 1° to 6°": skewed,
 }
+
+
+def collage(photos):
+    """Side by side at one height, with no gap."""
+    height = min(photo.height for photo in photos)
+    scaled = [ImageOps.contain(photo, (10 * height, height)) for photo in photos]
+    return Image.fromarray(
+        np.hstack([np.asarray(one.resize((one.width, height))) for one in scaled])
+    )

@@ -30,8 +30,8 @@ from kinhash.copies import coefficients, fingerprint
 from kinhash.copies.candidates import find_links
 from kinhash.copies.generations import generations
 from kinhash.copies.model import advantages, suspicions
-from kinhash.copies.residuals import measure
-from kinhash.copies.stills import DRAWN, READING_SIDE
+from kinhash.copies.residuals import DRAWN, measure
+from kinhash.copies.stills import READING_SIDE
 from kinhash.media import read_picture
 
 # The terms that each objection may weigh.

@@ -13,12 +13,14 @@ import shutil
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
-from derived_pictures import KINDS, as_jpeg, crop
+from derived_pictures import KINDS, as_jpeg, collage, crop, screenshot
 from harness import machine, median_seconds, print_header, print_row
 from PIL import Image
 
@@ -32,6 +34,7 @@ PHOTOGRAPHS = ("parts", "flowers", "captions", "look-alikes")
 LEAST_SIDE = 24  # pixels, of a box that is a query
 LEAST_PICTURES = 3  # that hold a label
 N_DERIVED = dict(zip(KINDS, (600, 200, 60, 70, 70), strict=True))
+N_OF_A_KIND = 100
 N_LARGE = 100_000
 EDGES = ("left", "top", "right", "bottom")
 
@@ -184,6 +187,36 @@ def others_called_source(photos, matches, source):
             yield "copy" if is_copy else "other"
 
 
+def duplicates(options):
+    """Among all the photographs: crops, which are copies, and pictures that only hold one."""
+    photos = collection_of(options.data, PHOTOGRAPHS, options.cache / "all")
+    paths = sorted(photos.folder.rglob("*.jpg"))[0 if options.tuning else 1 :: 2]
+    rng = np.random.default_rng(2)
+    unused = iter(rng.permutation(paths))
+    kinds = {
+        "Crops of 25% to 35%": lambda photo: crop(photo, rng, 0.25, 0.35),
+        "Crops of 35% to 65%": lambda photo: crop(photo, rng, 0.35, 0.65),
+        "Screenshots": lambda photo: screenshot(photo, rng),
+        "Collages of two": lambda photo: collage([photo, Image.open(next(unused)).convert("RGB")]),
+    }
+    print_header("Made from a photograph", "Files", "In its group", "Led by it", "In another")
+    with TemporaryDirectory() as scratch:
+        larger = kinhash.Collection(shutil.copytree(photos.folder, Path(scratch, "all")))
+        made = defaultdict(dict)
+        for kind, derive in kinds.items():
+            for source in islice(unused, N_OF_A_KIND):
+                name = f"{source.stem}~made.jpg"
+                derive(Image.open(source).convert("RGB")).save(larger.folder / name, quality=85)
+                made[kind][name] = photos.relative_path(source)
+        larger.update()
+        group_of = {path: group.paths for group in larger.duplicates() for path in group.paths}
+    for kind, sources in made.items():
+        groups = [(group_of[name], source) for name, source in sources.items() if name in group_of]
+        n_right = sum(source in group for group, source in groups)
+        n_led = sum(source == group[0] for group, source in groups)
+        print_row(kind, N_OF_A_KIND, n_right, n_led, len(groups) - n_right)
+
+
 def large_collection(options):
     """The photographs but for the captions', repeated: views get noise, and codes flipped bits."""
     photos = kinhash.Collection(options.cache / "large")
@@ -260,13 +293,13 @@ def speed(options):
 
 
 def main():
-    tasks = {task.__name__: task for task in (accuracy, sources, speed)}
+    tasks = {task.__name__: task for task in (accuracy, sources, duplicates, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
     parser.add_argument("tasks", nargs="+", choices=tasks)
     parser.add_argument("--baseline", help="The src folder of another kinhash, to compare with.")
-    parser.add_argument("--tuning", action="store_true", help="Find sources in the other half.")
+    parser.add_argument("--tuning", action="store_true", help="Make pictures of the other half.")
     parser.add_argument("--rounds", type=int, default=60, help="Of timing; at most 89.")
     options = parser.parse_args()
     for name in options.tasks:

@@ -6,25 +6,21 @@ from math import log2
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
 from kinhash._util.boxes import Box
 from kinhash.copies.alignment import Warps
+from kinhash.copies.cutting import NEARLY_ALL, is_telling, share_of_outer
 from kinhash.copies.placing import boxes_of
 from kinhash.copies.provenance import are_other_shots
 from kinhash.copies.residuals import Residuals
 from kinhash.copies.sources import Lead
-from kinhash.copies.stills import DRAWN, look
+from kinhash.copies.stills import look
 from kinhash.errors import UnreadableImageError
 from kinhash.media import Picture, read_metadata
 
 _MOST_DECODED = 6
 _MOST_MISSES = 3
-_NEARLY_ALL = 0.6  # of the outer picture's area
-_LEAST_AGREEMENT = 0.9  # of the edges, for less than that: other pictures may share a logo
-_LEAST_DETAIL = 300  # pixels with contrast around them; a stroke on a blank ground proves nothing
-_SAME_TONE = 5  # levels
 # These two are amounts of agreement.
 _FOR_TWICE_THE_SIDE = 0.015
 _AS_GOOD = 0.012
@@ -83,41 +79,25 @@ def _merit(residuals: Residuals) -> float:
     return residuals.agreement + _FOR_TWICE_THE_SIDE * log2(residuals.side)
 
 
-def _is_telling(residuals: Residuals) -> bool:
-    """Whether two pictures that pass for copies share enough, if they share only a part."""
-    if _share_of_outer(residuals.warp) >= _NEARLY_ALL:
-        return True
-    detail = (1 - residuals.flat) * residuals.side**2
-    if residuals.drawn >= DRAWN and detail < _LEAST_DETAIL:
-        return False
-    is_untouched = residuals.peak == 0 and residuals.tone_gap < _SAME_TONE
-    return is_untouched or residuals.agreement >= _LEAST_AGREEMENT
-
-
 def _fit(query: Shown, candidate: Shown, lead: Lead) -> Residuals | None:
     try:
         if _are_other_shots(query, candidate, lead.warp):
             return None
         looking = partial(look, partial(_image, query), partial(_image, candidate))
         residuals = looking(lead.warp)
-        if residuals and not _is_telling(residuals):  # it may not have settled yet
+        if residuals and not is_telling(residuals):  # it may not have settled yet
             residuals = looking(residuals.warp)
     except (UnreadableImageError, OSError):
         return None
-    return residuals if residuals and _is_telling(residuals) else None
+    return residuals if residuals and is_telling(residuals) else None
 
 
 def _are_other_shots(query: Shown, candidate: Shown, warp: Warps) -> bool:
     """A screenshot has a time of its own, so times tell only between pictures of one extent."""
-    if not query.file or not candidate.file or _share_of_outer(warp) < _NEARLY_ALL:
+    if not query.file or not candidate.file or share_of_outer(warp) < NEARLY_ALL:
         return False
     return are_other_shots(read_metadata(query.file), read_metadata(candidate.file))
 
 
 def _image(shown: Shown, side: int) -> Image.Image:
     return Image.fromarray(shown.draw(side))
-
-
-def _share_of_outer(warp: Warps) -> float:
-    area = float(abs(np.linalg.det(warp)))
-    return min(area, 1 / area)

@@ -31,6 +31,7 @@ class Surround(NamedTuple):
 
     scene: float
     blank: float  # a frame, padding, or the corners that a tilt left empty
+    content: float  # of the surround itself, the share that differs from its usual colour
 
 
 def lay_over(first: Image.Image, second: Image.Image, warp: Warps) -> Overlap | None:
@@ -58,18 +59,19 @@ def surround_of(image: Image.Image, warp: Warps) -> Surround:
     outside = reach > 1.005
     rim = grown(outside, 2) & (reach < 0.995)
     if not rim.any():
-        return Surround(float(outside.mean()), 0)
+        return Surround(float(outside.mean()), 0, 1)
     colours = np.array(image.resize((_GRID, _GRID), Image.Resampling.NEAREST).split(), np.float32)
     tone = np.median(colours[:, outside], axis=1)
     departures = np.abs(colours - tone[:, None, None]).max(axis=0)
     is_plain = departures < 10
+    content = float(1 - is_plain[outside].mean())
     # A plain sky has grain, and goes on across the other picture's edge. A frame stops there.
     has_edge = is_plain[outside].mean() > (1 + is_plain[rim].mean()) / 2
     if has_edge:
-        return Surround(0, float(outside.mean()))
+        return Surround(0, float(outside.mean()), content)
     if np.mean(departures[outside] < 1.5) > 0.85:
-        return Surround(0, 0)  # more of a plain ground, which is as often cut off as added
-    return Surround(float(outside.mean()), 0)
+        return Surround(0, 0, content)  # more of a plain ground, as often cut off as added
+    return Surround(float(outside.mean()), 0, content)
 
 
 def _lay_on_first(first: Image.Image, second: Image.Image, warp: Warps) -> Overlap | None:

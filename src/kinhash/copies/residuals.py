@@ -12,6 +12,7 @@ from kinhash.copies.overlap import Surround, in_pixels, lay_over, surround_of
 from kinhash.copies.overlays import Change, describe_change
 from kinhash.copies.tones import retoned
 
+DRAWN = 0.5  # from here on, `Residuals.drawn` means text or a drawing
 _GREY = 1.5  # the most colour in a black-and-white picture, as a root mean square
 _FLAT = 1.5  # local contrasts, in levels
 _GENTLE = 12

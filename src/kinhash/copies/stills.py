@@ -7,11 +7,12 @@ from pathlib import Path
 from PIL import Image
 
 from kinhash.copies.alignment import Warps
+from kinhash.copies.cutting import with_crop_settled
 from kinhash.copies.generations import Generation, generations
 from kinhash.copies.model import advantages, chance_of_copy, evidence_of_original
 from kinhash.copies.provenance import are_other_shots, evidence_of_metadata
 from kinhash.copies.resaving import have_same_tones, largest_change, on_one_grid, turned_back
-from kinhash.copies.residuals import Residuals, measure
+from kinhash.copies.residuals import DRAWN, Residuals, measure
 from kinhash.copies.verdicts import Relation, Verdict, weigh
 from kinhash.media import Metadata, Original, read_metadata, read_original, read_picture
 from kinhash.media.appearance import WORKING_SIDE
@@ -19,7 +20,6 @@ from kinhash.media.formats.pillow_setup import open_image
 from kinhash.media.opening import opened, size_of
 
 READING_SIDE = 1024  # pixels, at which the print of a page can be told apart
-DRAWN = 0.5  # from here on, `Residuals.drawn` means text or a drawing
 _MOST_PIXELS = 2**26  # that are decoded whole. A larger picture cannot be promised to be resaved.
 _LEAST_SCALE_OF_PRINT = 0.45  # shrunk further, one digit may look like another
 _MOST_ERROR = 0.35  # in steps. Two roundings of one picture lie nearer than this.
@@ -98,6 +98,10 @@ def compare_stills(first: Still, second: Still, warp: Warps, are_twins: bool) ->
     if are_other_shots(first.metadata, second.metadata):
         return None
     residuals = look(first.draw, second.draw, warp)
+    if residuals:
+        residuals = with_crop_settled(
+            first.draw(WORKING_SIDE), second.draw(WORKING_SIDE), residuals
+        )
     if residuals is None:
         return None
 

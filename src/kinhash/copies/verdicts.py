@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 Relation = Literal["best", "identical", "resaved", "edited"]
 
 # Raise this with any change that may alter a link or a verdict, so that kept ones are dropped.
-REVISION = 3
+REVISION = 4
 TIE = 1.0  # log-odds: a smaller lead does not say which is the original
 
 # By the name of a piece of evidence: what it says of the file that it favours.

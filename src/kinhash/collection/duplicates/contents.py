@@ -3,9 +3,11 @@
 import os
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +16,14 @@ from kinhash.collection.items import as_item
 from kinhash.collection.results import Item
 from kinhash.collection.store.blobs import Blobs
 from kinhash.collection.store.catalogue import Showing
-from kinhash.collection.store.columns import Table, as_ids
-from kinhash.collection.store.manifest import FINGERPRINT
+from kinhash.collection.store.columns import Table, as_ids, is_among
+from kinhash.collection.store.manifest import FINGERPRINT, PARTS, PARTS_VIEW
 from kinhash.collection.store.store import Commit
 from kinhash.collection.store.unchanged import file_in, is_unchanged
 from kinhash.errors import CollectionError
+
+if TYPE_CHECKING:
+    from kinhash.copies.crops import Described
 
 
 @dataclass
@@ -67,8 +72,14 @@ class Contents:
         items = catalogue.items()
         # The first frame or page says nothing of the others.
         comparable = [i for i, one in items.items() if one.time is not None or one.frames == 1]
-        column = Table(self._manifest, Blobs(store))[FINGERPRINT]
-        ids, fingerprints = column.rows_of(as_ids(sorted(comparable)))
+        table = Table(self._manifest, Blobs(store))
+        ids, fingerprints = table[FINGERPRINT].rows_of(as_ids(sorted(comparable)))
+        self._ids = ids
+        # These are mapped now, and read only if there is something new to look for.
+        has_parts = self._manifest.column(PARTS) is not None
+        names = [PARTS_VIEW] if has_parts else self._manifest.recipe.view_columns
+        self._views = [table[name] for name in names]
+        self._parts = [table[PARTS]] if has_parts else []
         self.fingerprints: NDArray[np.uint8] = fingerprints
         rows = defaultdict(list)
         for row, item in enumerate(ids.tolist()):
@@ -82,6 +93,19 @@ class Contents:
         for digest, some in showings.items():
             checksum = zlib.crc32(fingerprints[rows[digest]].tobytes())
             self.by_key[f"{some[0].item.key.hex()}{checksum:08x}"] = Content(some, rows[digest])
+
+    def described(self, keys: Sequence[str]) -> tuple[list[str], "Described"]:
+        """Those of some stills' keys that an update has reached, and what is stored of them."""
+        from kinhash.copies.crops import Described
+
+        rows = as_ids(self.by_key[key].rows[0] for key in keys)
+        is_reached = np.ones(len(rows), bool)
+        for column in self._views + self._parts:
+            is_reached &= is_among(self._ids[rows], column.ids)
+        rows = rows[is_reached]
+        views = np.column_stack([column.take(self._ids[rows]) for column in self._views])
+        regions = self._parts[0].take(self._ids[rows]) if self._parts else None
+        return list(compress(keys, is_reached)), Described(self.fingerprints[rows], views, regions)
 
     def files(self, key: str) -> list[File]:
         """The files that hold a content now, the oldest first. A link to one of them is no copy."""

@@ -120,7 +120,8 @@ class _Finder:
         keys = self.contents.by_key.keys()
         new = keys - self.kept.searched
         self._link(keys, new, self.progress)
-        self.kept.searched |= new
+        unreached = self._link_crops(new)
+        self.kept.searched |= new - unreached
         groups = self._groups()
 
         # A crowd of copies uses up each member's links. Its best looks again, without the rest.
@@ -153,6 +154,22 @@ class _Finder:
                 links = find_links(self.contents.fingerprints[rows], owners, is_new, progress)
             for (a, b), link in links.items():
                 self.kept.links.setdefault((chosen[a], chosen[b]), link)
+
+    def _link_crops(self, new: Set[str]) -> set[str]:
+        """Add the links of strong crops, and return the stills that an update has yet to reach."""
+        by_key = self.contents.by_key
+        stills = sorted(key for key, one in by_key.items() if one.rows and not one.is_clip)
+        if len(stills) < 2 or new.isdisjoint(stills):
+            return set()
+        from kinhash.copies.crops import find_crop_links
+
+        keys, pictures = self.contents.described(stills)
+        if len(keys) > 1:
+            with single_threaded_blas():
+                links = find_crop_links(pictures, np.array([key in new for key in keys]))
+            for (a, b), link in links.items():
+                self.kept.links.setdefault((keys[a], keys[b]), link)
+        return set(stills) - set(keys)
 
     def _groups(self) -> list[Group]:
         linked = {key for pair in self.kept.links for key in pair}
