@@ -34,10 +34,11 @@ def test_crops_of_a_quarter_are_edited_copies_of_their_source(photos, features):
 
 
 def test_a_source_that_comes_later_is_found_too(photos):
-    cut(photo("hubble_deep_field.jpg"), QUARTERS["corner"]).save(photos.folder / "crop.jpg")
+    (photos.folder / "astronaut.jpg").unlink()
+    cut(photo("astronaut.png"), QUARTERS["corner"]).save(photos.folder / "crop.jpg")
     assert groups_of(photos) == []
-    photo("hubble_deep_field.jpg").save(photos.folder / "sky.jpg", quality=92)
-    assert groups_of(photos) == [{"sky.jpg": "best", "crop.jpg": "edited"}]
+    photo("astronaut.png").save(photos.folder / "whole.jpg", quality=92)
+    assert groups_of(photos) == [{"whole.jpg": "best", "crop.jpg": "edited"}]
 
 
 def test_a_collage_is_no_copy_of_its_pictures(photos):

@@ -15,7 +15,7 @@ Numbers = NDArray[np.intp]
 
 _LEAST_AREA = 0.07  # of the outer picture: the inner one is then 8 pixels a side of its thumbnail
 _TRIED_TURNED = 3  # of the likeliest candidates
-_REFINED = 16  # at most; about a quarter of the candidates
+_REFINED = 24  # at most; about a quarter of the candidates
 _DOUBT_BY_RANK = 0.2  # a rough misfit is multiplied by the candidate's rank to this power
 # The misfit that is allowed grows with the area, as few pixels may agree by chance.
 _MISFIT_OF_A_SPECK = 0.08

@@ -28,7 +28,7 @@ class _Effort(NamedTuple):
 
 
 # Describing a new picture takes much longer than either. A stored one is otherwise found at once.
-_FOR_A_NEW_PICTURE = _Effort(2000, 256, 64)
+_FOR_A_NEW_PICTURE = _Effort(2000, 256, 160)
 _FOR_A_STORED_PICTURE = _Effort(256, 32, 16)
 _FOR_A_PART = _Effort(0, 32, 8)
 
