@@ -23,7 +23,7 @@ from kinhash.index.prefetching import address_of
 DIGIT_COUNTS = (9, 12, 16)
 MOST_DIGITS = DIGIT_COUNTS[-1]
 
-_LINES_A_ROUND = 16
+_LINES_A_ROUND = 12
 
 # (n_lists, room): planes' offsets in a block. Each power has one to subtract, then one to add.
 PlaneLists = NDArray[np.uint32]
