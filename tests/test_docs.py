@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 
 import pytest
@@ -43,3 +44,8 @@ def test_the_commands_on_show_are_accepted(page):
     for line in re.findall(r"^(?:\$ )?kinhash (.*)", "".join(blocks).replace("\\\n", ""), re.M):
         name, *arguments = shlex.split(re.split(" [|>&]", line)[0], comments=True)
         group.commands[name].make_context(name, arguments)  # raises if they are wrong
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    script = runpy.run_path(str(PROJECT / "docs/make_reference.py"))
+    assert PAGES["docs/reference.md"] == script["reference"](), "run docs/make_reference.py"
