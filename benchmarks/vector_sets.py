@@ -26,17 +26,16 @@ PICTURE_MODEL = "facebook/dinov2-small"
 def sentences(wordnet):
     import onnxruntime
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
+    from transformers import AutoTokenizer
 
     texts = set()
     for file in wordnet.glob("data.*"):
         for gloss in re.findall(r"\| (.*)", file.read_text()):
             texts.update(part.strip(' "') for part in gloss.split(";"))
-    tokenizer = Tokenizer.from_file(hf_hub_download(SENTENCE_MODEL, "tokenizer.json"))
-    tokenizer.padding = None
+    tokenizer = AutoTokenizer.from_pretrained(SENTENCE_MODEL)
     by_length = {}
-    for encoded in map(tokenizer.compile().encode, sorted(texts - {""})):
-        by_length.setdefault(len(encoded.ids), []).append(list(encoded.ids))
+    for ids in tokenizer(sorted(texts - {""})).input_ids:
+        by_length.setdefault(len(ids), []).append(ids)
     model = hf_hub_download(SENTENCE_MODEL, "onnx/model_quantized.onnx")
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

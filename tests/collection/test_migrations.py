@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 from datetime import datetime
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from helpers import PROJECT, blobs, contents, fill, framing, path_of
 
 from kinhash import Collection, HammingIndex, KinhashError
 from kinhash.collection import UpdateReport
+from kinhash.collection.search.sources import SourceFinder
 from kinhash.collection.store import migrations
 
 FORMATS = PROJECT / "tests" / "formats"
@@ -27,7 +29,9 @@ def assert_as_released(collection):
     name = collection.folder.name
     expected = json.loads((collection.folder.parent / "expected.json").read_text())[name]
     for query, rows in expected["found"].items():
-        found = collection.search(query if name == "vectors" else collection.folder / query, 5)
+        # The release looked for no sources, which come in the order of their fit.
+        with patch.object(SourceFinder, "of_picture", return_value={}):
+            found = collection.search(query if name == "vectors" else collection.folder / query, 5)
         assert [[match.path, match.distance] for match in found] == [row[:2] for row in rows]
         assert [match.score for match in found] == pytest.approx([row[2] for row in rows], abs=1e-4)
     if name != "vectors":

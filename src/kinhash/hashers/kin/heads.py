@@ -22,7 +22,8 @@ def softmax(logits: Matrix) -> Matrix:
 
 def weighed(evidence: Matrix, weights: Doubles) -> Matrix:
     """From logits of shape (n_kinds, n_rows, n_classes), return the probabilities of their sum."""
-    return softmax(np.tensordot(weights.astype(np.float32), evidence, 1))
+    # BLAS would round a row differently according to its place.
+    return softmax((weights.astype(np.float32)[:, None, None] * evidence).sum(axis=0))
 
 
 @dataclass
