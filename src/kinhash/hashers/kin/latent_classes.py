@@ -22,7 +22,7 @@ _FIRST_SHARPNESS = 3
 _N_STEPS = 8  # taking few keeps the regressions from overfitting
 _MOMENTUM = 0.8
 _LABEL_STEP = 1.3  # well under 4, where a softmax's curvature could make steps diverge
-_LATENT_STRIDE = 0.16  # how far a step moves the logits, over the log of their number
+_LATENT_STRIDE = 0.25  # how far a step moves the logits, over the log of their number
 
 
 class Regression(NamedTuple):

@@ -1,6 +1,6 @@
 """Judging models by what their folds held out, to weigh their evidence and choose the mix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from kinhash.hashers.kin.training_set import Fold, TrainingSet
 
 # By the labels and similar pairs for each class. With more, novel items are told more surely.
 _CAUTIOUS_SHARES = {0: 0, 3: 0.2, 10: 0.2, 100: 0.4}
-_BOLD = Mix(class_share=0.8)
+_BOLD_SHARES = {20: 0.6, 200: 0.9, ENOUGH_TO_JUDGE: 1}  # by the labels and similar pairs in all
 _BY_DIRECTIONS = (Mix(0, direction_share=0.3), Mix(0, direction_share=0.9))
 _ENOUGH_A_CLASS = 3  # labels and similar pairs, for a bold mix
 _WORTH_PROTECTING = 0.85  # the untaught embedding's merit, as a share of the best
@@ -69,7 +69,11 @@ def partner_ranks(vectors: Matrix, pairs: Pairs, negatives: slice) -> Doubles:
 
 def cautious_mix(links_a_class: float) -> Mix:
     """Return a mix that harms no class, shown or not, after so many labels and pairs for each."""
-    share = np.interp(links_a_class, list(_CAUTIOUS_SHARES), list(_CAUTIOUS_SHARES.values()))
+    return _mix_at(links_a_class, _CAUTIOUS_SHARES)
+
+
+def _mix_at(n_links: float, shares: Mapping[int, float]) -> Mix:
+    share = np.interp(n_links, list(shares), list(shares.values()))
     return Mix(class_share=float(share))
 
 
@@ -89,28 +93,28 @@ def best_mix(
     may_open : bool
         Whether such classes may come later.
     """
+    n_links = len(training.labelled) + len(training.similar)
     untaught = Mix(class_share=0)
-    by_class = Mix(class_share=1)
+    bold = _mix_at(n_links, _BOLD_SHARES)
+    bold_ones = [bold, *(Mix(share) for share in _BOLD_SHARES.values())]
     by_directions = _BY_DIRECTIONS if len(training.similar) else ()  # labels' classes say as much
-    ranks = _ranks_under([untaught, _BOLD, by_class, *by_directions], taught, trials)
+    ranks = _ranks_under([untaught, *bold_ones, *by_directions], taught, trials)
     # If half of all partners lie within some share of the items, a class is about twice that.
     class_size = 2 * min(float(np.median(one)) for one in ranks.values())
     links_a_class = training.labels_a_class + len(training.similar) * class_size
     cautious = cautious_mix(links_a_class)
     ranks |= _ranks_under([cautious], taught, trials)
     merits = {mix: (class_size / ranks[mix]).clip(max=1) for mix in ranks}  # the precision there
-    n_links = len(training.labelled) + len(training.similar)
 
     best_merit = max(one.mean() for one in merits.values())
     is_worth_protecting = merits[untaught].mean() >= _WORTH_PROTECTING * best_merit
     is_cautious = is_open or (may_open and is_worth_protecting) or links_a_class < _ENOUGH_A_CLASS
-    if _sure_gain(0.5 - ranks[_BOLD], n_links) <= 0:  # it ranks partners no better than chance
+    if _sure_gain(0.5 - ranks[bold], n_links) <= 0:  # it ranks partners no better than chance
         default = untaught
     elif is_cautious:
         default = cautious
     else:
-        # Classes alone rank sure members first, a gain to which the merit is nearly blind.
-        default = by_class if n_links >= ENOUGH_TO_JUDGE else _BOLD
+        default = bold  # it ranks sure members first, a gain to which the merit is nearly blind
     allowed = [mix for mix in ranks if mix.is_cautious or not is_cautious]
     return max(
         [default, *allowed], key=lambda mix: _sure_gain(merits[mix] - merits[default], n_links)
