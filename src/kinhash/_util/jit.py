@@ -27,6 +27,7 @@ R = TypeVar("R")
 signed: Any = np.int64
 
 _COMPILER = f"numba {numba.__version__}, llvmlite {llvmlite.__version__}, numpy {np.__version__}"
+_NO_KEY = (None, None, None)
 
 
 def compiled(function: Callable[P, R], fastmath: set[str] | bool = False) -> Callable[P, R]:
@@ -66,23 +67,46 @@ def _step(function: Callable[P, R], is_inlined: bool) -> Callable[P, R]:
     return cast(Callable[P, R], step)
 
 
+def is_noted(function: Callable[..., Any]) -> bool:
+    """Whether `note` was called for a plain function, and the cache still holds.
+
+    Where nothing can be cached, it is true.
+    """
+    try:
+        files = _files_of(function, caching.FunctionCache(function))
+    except RuntimeError:
+        return True
+    return files.has_note()
+
+
+def note(function: Callable[..., Any]) -> None:
+    """Record, beside the machine code, that the loops which a function runs have been compiled."""
+    _files_of(function, caching.FunctionCache(function)).write_note()
+
+
 def _verified_cache(function: Callable[..., Any], fastmath: set[str] | bool) -> Any:
     """Numba's cache, with our files in place of its own.
 
     Numba's files have no checksum, so damage raises an error or is run as machine code. And they
     notice an edit to the function's own file only.
     """
+    cache: Any = caching.FunctionCache(function)
+    cache._cache_file = _files_of(function, cache, fastmath)
+    return cache
+
+
+def _files_of(
+    function: Callable[..., Any], cache: Any, fastmath: set[str] | bool = False
+) -> "_CacheFiles":
     module = function.__module__
     root = Path(inspect.getfile(function)).parents[module.count(".")]
     sources = source_digest(str(root), module)
     if sources is None:
         raise RuntimeError(f"The source of {module} cannot be read.")
-    cache: Any = caching.FunctionCache(function)
     name = f"{module.rpartition('.')[2]}.{function.__name__}"
     flags = fastmath if isinstance(fastmath, bool) else sorted(fastmath)
     made_from = f"{sources}, line {function.__code__.co_firstlineno}, {flags}, {_COMPILER}"
-    cache._cache_file = _CacheFiles(Path(cache.cache_path), name, made_from)
-    return cache
+    return _CacheFiles(Path(cache.cache_path), name, made_from)
 
 
 class _CacheFiles:
@@ -104,6 +128,12 @@ class _CacheFiles:
     def save(self, key: Any, code: Any) -> None:
         write_cached(self._path(key), self._made_from, serialize.dumps((key, code)))
 
+    def has_note(self) -> bool:
+        return read_cached(self._path(_NO_KEY), self._made_from) is not None
+
+    def write_note(self) -> None:
+        write_cached(self._path(_NO_KEY), self._made_from, b"")
+
     def _path(self, key: Any) -> Path:
         argument_types, processor, _ = key
         variant = repr((sys.implementation.cache_tag, sys.platform, argument_types, processor))
@@ -114,7 +144,8 @@ class _CacheFiles:
 @functools.cache
 def _tell_of_compiling() -> None:
     """Once, and as with a progress bar only to someone who is watching."""
-    if sys.stderr and sys.stderr.isatty():
+    is_in_notebook = "ipykernel" in sys.modules
+    if is_in_notebook or (sys.stderr and sys.stderr.isatty()):
         logging.getLogger("kinhash").warning(
             "Compiling for this processor, which is done once and can take half a minute."
         )

@@ -21,6 +21,7 @@ from kinhash.cli.options import (
     refuse_without_vectors,
 )
 from kinhash.cli.output import progress_bar, say, show, show_json
+from kinhash.cli.rehearsal import compiling_meanwhile
 
 if TYPE_CHECKING:
     from kinhash.collection import UpdateReport
@@ -150,7 +151,11 @@ def index(
     elif remove or remove_ids:
         raise ValueError(f"{collection.folder} holds no vectors to remove. See --exclude.")
     else:
-        with _executor(ray) as read_all, progress_bar() as progress:
+        with (
+            _executor(ray) as read_all,
+            progress_bar() as progress,
+            nullcontext() if collection.store.exists() else compiling_meanwhile(progress),
+        ):
             report = collection.update(
                 features=features,
                 words=words,
