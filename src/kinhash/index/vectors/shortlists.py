@@ -24,8 +24,8 @@ ROOM = 256
 
 _TURN = np.dtype([("q", "i4"), ("cost", "f4"), ("place", "i8")])  # a lane, and later its row
 _NOBODY = -1
-_LANES_AHEAD = 12
-_ROWS_AHEAD = 4
+_LANES_AHEAD = 24
+_ROWS_AHEAD = 8
 
 
 class Stored(NamedTuple):
