@@ -255,10 +255,13 @@ class Catalogue:
         return [item for (item,) in self.db.execute(query, _range_of(folder))]
 
     def _insert(self, table: str, rows: Iterable[tuple[object, ...]]) -> None:
-        """Many rows a statement, which spares SQLite its work before and after each."""
+        """Many rows a statement, which spares SQLite its work before and after each.
+
+        An error ends the transaction anyway, so no statement needs a journal of its own.
+        """
         for some in in_batches(rows, _ROWS_A_STATEMENT):
             slots = "(" + ",".join("?" * len(some[0])) + ")"
-            query = f"INSERT INTO {table} VALUES " + ",".join([slots] * len(some))
+            query = f"INSERT OR FAIL INTO {table} VALUES " + ",".join([slots] * len(some))
             self.db.execute(query, list(chain.from_iterable(some)))
 
     def _number(self, query: str, *values: object) -> int:
