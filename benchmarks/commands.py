@@ -1,8 +1,8 @@
 """Every feature through each interface, at two sizes, with peak memory.
 
-    python benchmarks/commands.py DATA                 photographs, with the default features
-    python benchmarks/commands.py DATA --camera        12-megapixel JPEG and HEIC files, and video
-    python benchmarks/commands.py DATA --cifar CIFAR   many tiny pictures, with classic features
+python benchmarks/commands.py DATA                 photographs, with the default features
+python benchmarks/commands.py DATA --camera        12-megapixel JPEG and HEIC files, and video
+python benchmarks/commands.py DATA --cifar CIFAR   many tiny pictures, with classic features
 """
 
 import argparse
@@ -185,7 +185,8 @@ def words(table, collection):
     here = ("-C", collection.folder)
     table.command("`index --words`", "index", "--words", *here)
     table.command("`search --text`", "search", "--text", "a red tulip", *here, rounds=3)
-    texts = [f"a field of {count} yellow flowers" for count in range(10)]
+    n_items = collection.info().items  # in the words, since a process remembers recent ones
+    texts = [f"a field of {n_items + more} yellow flowers" for more in range(10)]
     table.call("Python: `search` by words", in_turn(lambda one: collection.search(text=one), texts))
 
 

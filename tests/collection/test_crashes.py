@@ -222,3 +222,18 @@ def test_a_disk_that_really_refuses_is_a_one_line_error(collection):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert state_of(collection) == before
     assert collection.update().added == 1
+
+
+def test_a_writers_sweep_leaves_alone_the_spare_that_a_mark_is_writing(tmp_path, monkeypatch):
+    photos = Collection(fill(tmp_path, range(4)))
+    photos.update(features="color-histogram")
+    rename = os.replace
+
+    def after_a_sweep(source, target):
+        store = Store(photos.store)
+        store.sweep(store.require_manifest())
+        rename(source, target)
+
+    monkeypatch.setattr(os, "replace", after_a_sweep)
+    photos.mark(*photos.items(limit=2), similar=True)
+    assert (photos.store / "lessons.spare.sqlite").exists()

@@ -20,11 +20,16 @@ _SECONDS_BETWEEN_TRIES = (0.01, 0.05, 0.2, 0.5)
 
 
 @contextmanager
-def durable_write(path: StrPath) -> Iterator[BinaryIO]:
-    """Yield a new file beside `path`, which takes that name only once all is on the disk."""
+def durable_write(path: StrPath, *, partial_name: str | None = None) -> Iterator[BinaryIO]:
+    """Yield a new file beside `path`, which takes that name only once all is on the disk.
+
+    Meanwhile its name is random, unless the only writer of `path` gives a `partial_name`.
+    """
     target = Path(path)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = target.with_name(partial_name or f".{uuid.uuid4().hex}.partial")
     try:
+        if partial_name:
+            partial.unlink(missing_ok=True)  # left by a crash
         with partial.open("xb") as file:
             yield file
             file.flush()

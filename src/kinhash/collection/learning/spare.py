@@ -40,7 +40,8 @@ class Spare:
     def renew(self, db: sqlite3.Connection) -> None:
         """Damage raises an error, and leaves the old copy."""
         verify(db)
-        with durable_write(self.path) as file:
+        # A mark needs no write lock, and the lock's holder sweeps away randomly named files.
+        with durable_write(self.path, partial_name="lessons.spare.partial") as file:
             file.write(db.serialize())
         self.log.unlink(missing_ok=True)
 
