@@ -24,12 +24,12 @@ def machine():
     )
 
 
-def median_seconds(contenders, rounds):
+def median_seconds(contenders, rounds, pause=0.05):
     """Time each function in turn, round after round, so that all meet the same conditions."""
     seconds = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
-            time.sleep(0.05)  # lets the last contender's OpenMP threads stop spinning
+            time.sleep(pause)  # lets the last contender's threads stop spinning
             start = time.perf_counter()
             run()
             seconds[name].append(time.perf_counter() - start)

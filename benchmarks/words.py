@@ -243,7 +243,8 @@ def warm(data, count):
         "kinhash": by_new_captions(lambda text: collection.search(text=text)),
         "transformers": by_new_captions(scan),
     }
-    print_times(f"A warm query among {count:,}", median_seconds(runs, 50))
+    seconds = median_seconds(runs, 50, pause=0.3)  # OpenBLAS spins for longer than OpenMP
+    print_times(f"A warm query among {count:,}", seconds)
 
 
 def cold(data):

@@ -33,8 +33,16 @@ def test_every_command_and_option_is_documented():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", PAGES[page]):
-        assert ((PROJECT / page).parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        file = (PROJECT / page).parent / target if target else PROJECT / page
+        assert file.exists(), target
+        if anchor:
+            assert anchor in anchors_in(file.read_text(encoding="utf-8")), (target, anchor)
+
+
+def anchors_in(text):
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "\nkinhash " in text])
