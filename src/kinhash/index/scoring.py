@@ -29,8 +29,9 @@ from kinhash.index.weighted_sums import (
 )
 
 # What rounding may cost, in standard deviations of a score. Less takes more planes, and more lets
-# more codes through.
+# more codes through. Short codes have few planes, so for them less is best.
 _SLACK = 1.4
+_SHORT_BITS = 256
 _MOST_POWERS = 7
 _FLOAT_ERROR = 1e-5  # of a sum, as a share of its terms' sizes
 _TIMES_THE_HAMMING_SCAN = 3
@@ -106,7 +107,8 @@ def _round(values: Floats, blocks: Blocks, rounded: _Rounded, q: int) -> None:
         total += abs(value)
         squares += np.float64(value) ** 2
         largest = max(largest, abs(value))
-    step = 4 * _SLACK * np.sqrt(squares) / len(values)  # a value is wrong by a quarter of a step
+    allowed = _SLACK * np.sqrt(squares * min(len(values) / _SHORT_BITS, 1))
+    step = 4 * allowed / len(values)  # a value is wrong by a quarter of a step
     step = max(step, largest / 2 ** (_MOST_POWERS - 1), total / 2 ** (MOST_DIGITS - 2), 1e-300)
     n_powers = 1
     while 2**n_powers - 0.5 < largest / step:
