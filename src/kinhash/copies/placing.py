@@ -29,7 +29,6 @@ def _turned_cells(turn: Warps) -> NDArray[np.intp]:
 
 _TURNED_CELLS = np.array([_turned_cells(turn) for turn in TURNS])
 _IS_SWAPPED = TURNS[:, 0, 0] == 0
-_POOL = np.repeat(np.eye(CELLS, dtype=np.float32), SIDE // CELLS, axis=1) * CELLS / SIDE
 _FAINT = 1  # the variance of cells that show little but rounding
 _MARGIN = 1  # pixel
 _STEPS = 6
@@ -45,21 +44,30 @@ class Placings(NamedTuple):
 
 
 def place_roughly(
-    inners: Fingerprints, outers: Fingerprints, least_area: float, n_turned: int
+    inners: Fingerprints, outers: Fingerprints, least_area: float, n_turned: int, middle: float = 1
 ) -> Placings:
     """Try every window of each outer picture, down to a share of its area.
 
     The inner picture may be mirrored or turned by quarters if it fills the outer one. In the first
-    `n_turned` pairs it may be so in any window, for eight times the work.
+    `n_turned` pairs it may be so in any window, for eight times the work. Only the `middle` of
+    the inner picture is looked for, which is a share of each side.
     """
     stretches = np.where(_IS_SWAPPED, 1 / aspects(inners)[:, None], aspects(inners)[:, None])
     stretches /= aspects(outers)[:, None]
-    cells = np.asarray(_POOL @ thumbnails(inners) @ _POOL.T, np.float32)
+    pool = _pool(middle)
+    cells = np.asarray(pool @ thumbnails(inners) @ pool.T, np.float32)
     turned = cells.reshape(len(cells), CELLS**2).take(_TURNED_CELLS, axis=1)
-    found = best_windows(thumbnails(outers), turned, stretches, least_area, n_turned)
+    found = best_windows(thumbnails(outers), turned, stretches, least_area * middle**2, n_turned)
     turns = TURNS[found[:, 1].astype(np.intp)]
     misfits = found[:, 0] / CELLS**2 / (cells.var(axis=(1, 2)) + _FAINT)
-    return Placings(_windows(found[:, 2:4], found[:, 4:]) @ turns, misfits)
+    return Placings(_windows(found[:, 2:4] / middle, found[:, 4:]) @ turns, misfits)
+
+
+def _pool(middle: float) -> Doubles:
+    """The weight of each pixel in each cell, along the middle of a side: (CELLS, SIDE)."""
+    edges = SIDE / 2 * (1 + middle * np.linspace(-1, 1, CELLS + 1))
+    shares_before = (edges[:, None] - np.arange(SIDE)).clip(0, 1)
+    return np.diff(shares_before, axis=0) * CELLS / (SIDE * middle)
 
 
 def place_closely(inners: Fingerprints, outers: Fingerprints, warps: Warps) -> Placings:

@@ -14,6 +14,8 @@ from kinhash.copies.placing import Fingerprints, Placings, place_closely, place_
 Numbers = NDArray[np.intp]
 
 _LEAST_AREA = 0.07  # of the outer picture: the inner one is then 8 pixels a side of its thumbnail
+# Of each side of a picture in a screenshot. A window that took in the ground would fit far worse.
+_CLEAR_OF_A_FRAME = 0.7
 _TRIED_TURNED = 3  # of the likeliest candidates
 _REFINED = 24  # at most; about a quarter of the candidates
 _DOUBT_BY_RANK = 0.2  # a rough misfit is multiplied by the candidate's rank to this power
@@ -46,9 +48,9 @@ def find_leads(
     """
     leads = []
     queries = np.broadcast_to(query, fingerprints.shape)
-    for place, warp, doubt in _placed(queries[holders], fingerprints[holders]):
+    for place, warp, doubt in _placed(queries[holders], fingerprints[holders], middle=1):
         leads.append(Lead(int(holders[place]), warp, doubt))
-    for place, warp, doubt in _placed(fingerprints[held], queries[held]):
+    for place, warp, doubt in _placed(fingerprints[held], queries[held], _CLEAR_OF_A_FRAME):
         leads.append(Lead(int(held[place]), np.linalg.inv(warp), doubt))
 
     surest: dict[int, Lead] = {}
@@ -64,11 +66,11 @@ def doubts_of(placings: Placings) -> NDArray[np.float64]:
     return np.asarray(placings.misfits / allowed)
 
 
-def _placed(inners: Fingerprints, outers: Fingerprints) -> list[Lead]:
+def _placed(inners: Fingerprints, outers: Fingerprints, middle: float) -> list[Lead]:
     """The pairs that fit, with warps from the inner picture. The likeliest pairs come first."""
     if not len(inners):
         return []
-    warps, misfits = place_roughly(inners, outers, _LEAST_AREA, _TRIED_TURNED)
+    warps, misfits = place_roughly(inners, outers, _LEAST_AREA, _TRIED_TURNED, middle)
     ranks = np.arange(1, len(misfits) + 1)
     n_refined = np.clip(len(ranks) // 4, 2 * _TRIED_TURNED, _REFINED)
     chosen = np.argsort(misfits * ranks**_DOUBT_BY_RANK, kind="stable")[:n_refined]
