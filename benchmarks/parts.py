@@ -33,7 +33,7 @@ from kinhash.parts.layout import GRID_AT
 PHOTOGRAPHS = ("parts", "flowers", "captions", "look-alikes")
 LEAST_SIDE = 24  # pixels, of a box that is a query
 LEAST_PICTURES = 3  # that hold a label
-N_DERIVED = dict(zip(KINDS, (600, 200, 60, 70, 70), strict=True))
+N_DERIVED = dict(zip(KINDS, (600, 600, 60, 70, 70), strict=True))
 N_OF_A_KIND = 100
 N_LARGE = 100_000
 EDGES = ("left", "top", "right", "bottom")

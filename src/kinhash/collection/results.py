@@ -132,9 +132,10 @@ class Quality:
             what = f"Judged on {self.held_out:,} of your answers, an alike pair beats another pair"
         unit = "out of 100" if self.measure == "mAP" else "times in 100"
         gain = self.after - self.before
-        if gain > self.margin:
+        least = max(self.margin, 0.005)  # less would be shown as 0
+        if gain > least:
             verdict = "a clear gain"
-        elif gain < -self.margin:
+        elif gain < -least:
             verdict = "a clear loss"
         else:
             verdict = "no sure difference yet"
