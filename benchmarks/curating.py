@@ -1,4 +1,4 @@
-"""`suggest`, `review` and `clusters` beside their peers, for the tables of docs/curating.md.
+"""`suggest`, `review` and `clusters` beside their peers, for the tables of docs/accuracy.md.
 
 All get the same `dinov2` features. kinhash is measured through a `Collection` of them.
 """

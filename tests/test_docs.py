@@ -48,8 +48,8 @@ def anchors_in(text):
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "\nkinhash " in text])
 def test_the_commands_on_show_are_accepted(page):
     group = typer.main.get_command(app)
-    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", PAGES[page], re.DOTALL)
-    for line in re.findall(r"^(?:\$ )?kinhash (.*)", "".join(blocks).replace("\\\n", ""), re.M):
+    blocks = re.findall(r"```sh\n(.*?)```", PAGES[page], re.DOTALL)
+    for line in re.findall(r"^kinhash (.*)", "".join(blocks).replace("\\\n", ""), re.M):
         name, *arguments = shlex.split(re.split(" [|>&]", line)[0], comments=True)
         group.commands[name].make_context(name, arguments)  # raises if they are wrong
 

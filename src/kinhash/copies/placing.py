@@ -67,7 +67,7 @@ def _pool(middle: float) -> Doubles:
     """The weight of each pixel in each cell, along the middle of a side: (CELLS, SIDE)."""
     edges = SIDE / 2 * (1 + middle * np.linspace(-1, 1, CELLS + 1))
     shares_before = (edges[:, None] - np.arange(SIDE)).clip(0, 1)
-    return np.diff(shares_before, axis=0) * CELLS / (SIDE * middle)
+    return np.asarray(np.diff(shares_before, axis=0) * CELLS / (SIDE * middle))
 
 
 def place_closely(inners: Fingerprints, outers: Fingerprints, warps: Warps) -> Placings:
