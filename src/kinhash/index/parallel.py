@@ -5,6 +5,7 @@ Work is counted in bytes of codes, once for each query. A `thread_limit` of None
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -84,13 +85,14 @@ def run(
     # Each thread takes the next task until none is left. With a future for each task, Ctrl-C could
     # well come while the pool's own lock is being taken, and leave it locked.
     results: dict[int, R] = {}
+    calls = [partial(function, task, control) for task in tasks]
     numbers = iter(range(len(tasks)))
 
     def take_tasks() -> None:
         for number in numbers:
             if control[STOPPED]:
                 return
-            results[number] = function(tasks[number], control)
+            results[number] = calls[number]()
 
     n_helpers = n_threads - 1 if takes_part else n_threads
     try:
@@ -104,6 +106,7 @@ def run(
                 helper.result()
     finally:
         control[STOPPED] = 1
+        calls.clear()  # a cancelled helper stays in the queue, and must keep no file mapped
     return [results[number] for number in range(len(tasks))]
 
 
