@@ -1,5 +1,6 @@
 """JPEG XL, PSD, JPEG 2000, icons, Netpbm, and the colour codes and crop of AVIF and PNG."""
 
+import inspect
 import io
 import struct
 import zlib
@@ -76,6 +77,8 @@ def test_jpeg_xl_is_read(tmp_path, usecontainer, lossless):
 def test_deep_jpeg_xl_in_linear_light_is_brought_to_srgb(tmp_path, dtype, white):
     light = ((PIXELS / 255) ** 2.2 * white).astype(dtype)
     options = {"bitspersample": 10} if white == 1023 else {}
+    if "transfer" in inspect.signature(imagecodecs.jpegxl_encode).parameters:
+        options["transfer"] = 8  # linear, which earlier versions took for granted
     original = read_original(written(tmp_path, "a.jxl", jxl(light, lossless=True, **options)))
     assert gap(original.picture, CAT) < 2.5
     assert original.is_deep
