@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 
 import pytest
 
@@ -12,13 +13,27 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
-@pytest.fixture(scope="session")
-def dinov2():
+@contextmanager
+def needing_a_download():
     try:
-        return kinhash.descriptor("dinov2").fit([])
+        yield
     except ModelUnavailableError as error:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(str(error))
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    with needing_a_download():
+        return kinhash.descriptor("dinov2").fit([])
+
+
+@pytest.fixture(scope="session")
+def siglip_weights():
+    from kinhash.descriptors.neural.siglip import PUBLISHED
+
+    with needing_a_download():
+        return PUBLISHED.downloaded()
 
 
 @pytest.fixture(scope="session")

@@ -39,6 +39,7 @@ def test_every_walkthrough_is_run():
 def test_commands_print_what_the_manual_shows(path, kinhash, monkeypatch, request):
     if path == "pictures":
         request.getfixturevalue("dinov2")
+        request.getfixturevalue("siglip_weights")
     for page in PATHS[path]:
         for command, shown in steps_of(page):
             program, *arguments = shlex.split(command)

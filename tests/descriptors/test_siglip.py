@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import numpy as np
@@ -8,20 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import kinhash
-from kinhash.descriptors.neural import published, siglip
+from kinhash.descriptors.neural import published
 from kinhash.errors import ModelUnavailableError
 
 PICTURES = [Image.new("RGB", (40, 30), colour) for colour in ("red", "lime", "blue")]
 
 
 @pytest.fixture(scope="module")
-def expected():
+def expected(siglip_weights):
     """transformers' outputs, of unit length."""
-    try:
-        siglip.PUBLISHED.downloaded()
-    except ModelUnavailableError as error:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(str(error))
     outputs = np.load(siglip_reference.OUTPUTS)
     return {name: rows / np.linalg.norm(rows, axis=1)[:, None] for name, rows in outputs.items()}
 
