@@ -28,7 +28,7 @@ from kinhash.hashers.core.linalg import unit_rows
 N_OTHERS = 1000
 BATCH = 8
 OURS = f"siglip-{DEFAULT_SIZE}"
-SIZES = ("siglip-160", "siglip-176")
+SIZES = ("siglip-176", "siglip-160")
 
 
 class Reference:

@@ -39,7 +39,7 @@ VOCABULARY = replace(
 )
 _PATCH = 16  # pixels a side
 _SIZES = (160, 176, 224)
-DEFAULT_SIZE = 160  # 176 is closer to the full model, for a fifth more work
+DEFAULT_SIZE = 176
 _MOST_TEXT_THREADS = 4
 _COMMON_NAMES = (
     "house tree car bird food shoe computer river face toy flower tool street room sign animal"
