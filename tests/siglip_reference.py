@@ -30,11 +30,11 @@ def main():
     model = transformers.AutoModel.from_pretrained(REPOSITORY).eval()
     tower = model.vision_model
 
-    def at_160_with_nearest_positions():
-        size = {"height": 160, "width": 160}
+    def at_176_with_nearest_positions():
+        size = {"height": 176, "width": 176}
         pixels = processor(PICTURES, size=size, return_tensors="pt").pixel_values
         patches = tower.embeddings.patch_embedding(pixels).flatten(2).transpose(1, 2)
-        kept = [0, 2, 3, 4, 6, 7, 9, 10, 11, 13]
+        kept = [0, 1, 3, 4, 5, 7, 8, 9, 10, 12, 13]
         positions = tower.embeddings.position_embedding.weight.view(14, 14, -1)[kept][:, kept]
         tokens = tower.encoder(patches + positions.flatten(0, 1)).last_hidden_state
         return tower.head(tower.post_layernorm(tokens))
@@ -44,7 +44,7 @@ def main():
         np.savez(
             OUTPUTS,
             pictures=tower(**processor(PICTURES, return_tensors="pt")).pooler_output,
-            reduced=at_160_with_nearest_positions(),
+            reduced=at_176_with_nearest_positions(),
             texts=model.text_model(tokens).pooler_output,
         )
 
