@@ -3,6 +3,7 @@
 The *inner* picture is a crop of the *outer* one, or the outer is a frame or a screen around it.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,7 @@ def place_roughly(
     return Placings(_windows(found[:, 2:4] / middle, found[:, 4:]) @ turns, misfits)
 
 
+@cache
 def _pool(middle: float) -> Doubles:
     """The weight of each pixel in each cell, along the middle of a side: (CELLS, SIDE)."""
     edges = SIDE / 2 * (1 + middle * np.linspace(-1, 1, CELLS + 1))
